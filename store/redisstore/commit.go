@@ -1,0 +1,58 @@
+package redisstore
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"strconv"
+
+	"github.com/firebase/genkit/go/core/status"
+
+	"github.com/turnloop-go/turnloop/store"
+)
+
+// Commit implements [store.Store].
+func (s *Store) Commit(ctx context.Context, key store.Key, change store.Change) error {
+	switch {
+	case change.Force && (change.Token != "" || len(change.Records) == 0):
+		return status.Errorf(status.ErrInvalidArgument, "a forced change needs records and no token")
+	case !change.Force && change.Token == "":
+		return status.Errorf(store.ErrLeaseLost, "the change has no token, so it holds no lease")
+	case change.Event.Seq < 0:
+		return status.Errorf(status.ErrInvalidArgument, "an event's Seq is negative: %d", change.Event.Seq)
+	}
+
+	args := append(make([]any, 0, 16),
+		change.Token, change.Release, change.At, change.SessionID, change.Head, len(change.Records))
+	for _, record := range change.Records {
+		args = append(args, record)
+	}
+	if !onlyAppends(change) {
+		args = append(args, change.Label, receipt(change), key.Agent, key.Owner, key.Tag,
+			change.Event.Seq, change.Event.Data, micros(change.EventTTL))
+		for _, mark := range change.Marks {
+			args = append(args, markField(mark.Name), mark.Value, micros(mark.TTL))
+		}
+	}
+	_, err := s.run(ctx, commitScript, key, args...)
+	return err
+}
+
+// onlyAppends reports whether a change is a plain turn's, which needs none of the optional arguments.
+func onlyAppends(c store.Change) bool {
+	return len(c.Records) > 0 && c.At > 0 && len(c.Marks) == 0 && c.Event.Seq == 0 && c.Label == ""
+}
+
+// receipt names a change that ends its lease and has no record by which a repeat
+// could recognise its own success. For any other change it is empty.
+func receipt(c store.Change) string {
+	if !c.Release || len(c.Records) > 0 {
+		return ""
+	}
+	fields := appendFields(nil, c.Token, strconv.Itoa(c.Event.Seq), c.Event.Data)
+	for _, mark := range c.Marks {
+		fields = appendFields(fields, mark.Name, mark.Value)
+	}
+	sum := sha256.Sum256(fields)
+	return hex.EncodeToString(sum[:digestSize])
+}

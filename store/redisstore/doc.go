@@ -1,0 +1,16 @@
+// Package redisstore keeps sessions in Redis 7.0 or later, or in Valkey, so that
+// any number of processes can share them.
+//
+// A session is a fixed set of keys under one hash tag, and each write is one Lua
+// script. It needs no modules and no admin commands. Leases run on Redis's clock.
+// Wake-ups use one Pub/Sub connection for each [Store], open only while somebody listens.
+//
+// A commit is as durable as the server's persistence and replication make it. Run
+// Redis with the noeviction policy or a volatile one: if it evicts part of a
+// session's history, the session fails with [store.ErrDataMissing], and if it
+// evicts all of it, the session looks new. At maxmemory commits are refused whole,
+// while leases can still be renewed and released.
+//
+// go-redis does not interrupt a read when its context is cancelled, so a call to a
+// server that has gone silent returns only after the client's timeouts and retries.
+package redisstore

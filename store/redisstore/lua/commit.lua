@@ -1,0 +1,94 @@
+-- Applies a change, all or nothing.
+--
+-- KEYS    as in prelude.lua
+-- ARGV    token (empty to force), release (0 or 1), at, id, head, n, n records, and optionally:
+--         label, receipt, agent, owner, tag, seq, data, event ttl, then name, value and ttl of each mark
+-- Result  1
+-- Errors  LOST, CONFLICT
+--
+-- At maxmemory Redis refuses a script only at its first write, and only if that write can grow
+-- memory. So every check comes first, and each part below starts with such a write.
+
+local token, release, at, n = ARGV[1], ARGV[2] == '1', tonumber(ARGV[3]), tonumber(ARGV[6])
+local extra, force, wasEmpty = 7 + n, token == '', len == 0
+local label, receipt = ARGV[extra] or '', ARGV[extra + 1] or ''
+
+if n > 0 and at >= 0 and at < len and call('LINDEX', LOG, at) == ARGV[7] then return 1 end
+if not force and token ~= holder then
+  if receipt ~= '' and call('HGET', META, 'receipt') == receipt then return 1 end
+  return redis.error_reply('LOST it lapsed or was revoked')
+end
+if n > 0 and at ~= len then
+  return redis.error_reply('CONFLICT its log has ' .. len .. ' records, not ' .. at)
+end
+
+local seq = ARGV[extra + 5]
+if seq and seq ~= '0' and holder then
+  local last = call('HMGET', META, 'event', 'seq')
+  local continues = last[1] and tonumber(last[1]) == epoch
+  if not continues or tonumber(last[2]) < tonumber(seq) then
+    call('XADD', EVENTS, 'MAXLEN', '~', '10000', string.format('%d-%s', epoch, seq), 'data', ARGV[extra + 6])
+    call('HSET', META, 'event', epoch, 'seq', seq)
+    local ttl = math.max(math.ceil(ARGV[extra + 7] / 1000), call('PTTL', EVENTS), 1)
+    call('PEXPIRE', EVENTS, ttl)
+    if not continues then
+      -- An epoch is the time when its lease began, so all before an old enough epoch have expired.
+      local old = call('XREVRANGE', EVENTS, string.format('%d-0', math.max(now - ttl * 1000, 1)), '-', 'COUNT', 1)[1]
+      if old then call('XTRIM', EVENTS, 'MINID', string.match(old[1], '^%d+') .. '-0') end
+    end
+  end
+end
+
+local soonest = purge
+if ARGV[extra + 8] then
+  call('HSET', META, 'format', '1') -- for maxmemory to refuse, since a removal may come next
+  for i = extra + 8, #ARGV, 3 do
+    local name, value, ttl = ARGV[i], ARGV[i + 1], tonumber(ARGV[i + 2])
+    if value ~= '' and ttl > 0 then
+      call('ZADD', EXPIRIES, now + ttl, name)
+      soonest = math.min(soonest or now + ttl, now + ttl)
+    elseif soonest then
+      call('ZREM', EXPIRIES, name)
+    end
+    if value == '' then call('HDEL', MARKS, name) else call('HSET', MARKS, name, value) end
+  end
+end
+
+local ends = holder and (release or force)
+if n > 0 then
+  for i = 7, extra - 1, 1000 do call('RPUSH', LOG, unpack(ARGV, i, math.min(i + 999, extra - 1))) end
+  len = len + n
+  if wasEmpty then
+    call('HSET', MARKS, '#', '')
+    call('HSET', META, 'format', '1', 'agent', ARGV[extra + 2], 'owner', ARGV[extra + 3], 'tag', ARGV[extra + 4])
+  end
+  if ends then
+    call('HSET', META, 'len', len, 'id', ARGV[4], 'head', ARGV[5], 'deadline', '0', 'released', holder)
+  else
+    call('HSET', META, 'len', len, 'id', ARGV[4], 'head', ARGV[5])
+  end
+elseif ends then
+  call('HSET', META, 'receipt', receipt, 'deadline', '0', 'released', holder)
+end
+if ends then
+  if force then wake('mailbox', holder) end
+  holder = false
+elseif holder and label ~= '' then
+  call('HSET', META, 'label', label)
+end
+
+if soonest and soonest <= now then
+  local expired = call('ZRANGEBYSCORE', EXPIRIES, '-inf', now, 'LIMIT', 0, 64)
+  if expired[1] then
+    call('HDEL', MARKS, unpack(expired))
+    call('ZREM', EXPIRIES, unpack(expired))
+  end
+  soonest = call('ZRANGE', EXPIRIES, 0, 0, 'WITHSCORES')[2] or false
+end
+if soonest ~= purge then
+  if soonest then call('HSET', META, 'purge', soonest) else call('HDEL', META, 'purge') end
+end
+
+announce(true, wasEmpty)
+if wasEmpty then retain() end
+return 1

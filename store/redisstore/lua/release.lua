@@ -1,0 +1,20 @@
+-- Gives up a token's lease or ticket.
+--
+-- KEYS    as in prelude.lua
+-- ARGV    token
+-- Result  1
+
+if not format then return 1 end
+
+-- The first write is a removal, which maxmemory allows, and which admits the rest.
+local token, held = ARGV[1], ARGV[1] == holder
+dropTicket(token)
+call('HSET', META, 'released', token)
+if held then
+  call('HSET', META, 'deadline', '0')
+  holder = false
+end
+
+announce(held, len == 0)
+if len == 0 then retain() end
+return 1

@@ -1,0 +1,124 @@
+package redisstore
+
+import (
+	"context"
+	"errors"
+	"math/rand/v2"
+	"os"
+	"sync"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+)
+
+const (
+	// quietTime is how long a subscription may be silent before it is pinged, and then before it counts as dead.
+	quietTime  = 3 * time.Second
+	minBackoff = 20 * time.Millisecond
+	maxBackoff = time.Second
+)
+
+// mailbox is a Store's own Pub/Sub channel. Leases, tickets and followers name
+// it and scripts publish to it, so a turn subscribes to nothing.
+type mailbox struct {
+	client  redis.UniversalClient
+	channel string
+
+	mu        sync.RWMutex
+	listeners map[*func(string)]struct{}
+	hangUp    func() // ends the subscriber and waits for it
+}
+
+// Listen implements [store.Notifier]. A [redis.Ring] gets no wake-ups, because its
+// shards do not pass messages to each other.
+func (s *Store) Listen(wake func(topic string)) (stop func()) {
+	if _, ok := s.client.(*redis.Ring); ok {
+		return func() {}
+	}
+	s.mailbox.add(&wake)
+	return sync.OnceFunc(func() { s.mailbox.remove(&wake) })
+}
+
+func (m *mailbox) add(wake *func(string)) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if len(m.listeners) == 0 {
+		m.listeners = map[*func(string)]struct{}{}
+		ctx, cancel := context.WithCancel(context.Background())
+		var subscriber sync.WaitGroup
+		subscriber.Go(func() { m.staySubscribed(ctx) })
+		m.hangUp = func() {
+			cancel()
+			subscriber.Wait()
+		}
+	}
+	m.listeners[wake] = struct{}{}
+}
+
+func (m *mailbox) remove(wake *func(string)) {
+	m.mu.Lock()
+	delete(m.listeners, wake)
+	last, hangUp := len(m.listeners) == 0, m.hangUp
+	m.mu.Unlock()
+	if last {
+		hangUp()
+	}
+}
+
+func (m *mailbox) deliver(topic string) {
+	m.mu.RLock()
+	defer m.mu.RUnlock()
+	for wake := range m.listeners {
+		(*wake)(topic)
+	}
+}
+
+// staySubscribed runs until ctx ends or the client is closed.
+func (m *mailbox) staySubscribed(ctx context.Context) {
+	for backoff := minBackoff; ; backoff = min(2*backoff, maxBackoff) {
+		subscribed, err := m.subscribe(ctx)
+		if errors.Is(err, redis.ErrClosed) {
+			return
+		}
+		if subscribed {
+			backoff = minBackoff
+		}
+		select {
+		case <-time.After(backoff/2 + rand.N(backoff/2)):
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+// subscribe delivers what one connection receives, until it fails or ctx ends.
+func (m *mailbox) subscribe(ctx context.Context) (subscribed bool, err error) {
+	sub := m.client.Subscribe(ctx, m.channel)
+	ctx, cancel := context.WithCancel(ctx)
+	var closer sync.WaitGroup
+	closer.Go(func() { // only closing interrupts a read
+		<-ctx.Done()
+		_ = sub.Close()
+	})
+	defer closer.Wait()
+	defer cancel()
+
+	for pinged := false; ; {
+		received, err := sub.ReceiveTimeout(ctx, quietTime)
+		if errors.Is(err, os.ErrDeadlineExceeded) && !pinged {
+			pinged, err = true, sub.Ping(ctx)
+		} else {
+			pinged = false
+		}
+		if err != nil {
+			return subscribed, err
+		}
+		switch received := received.(type) {
+		case *redis.Subscription:
+			subscribed = true
+			m.deliver("")
+		case *redis.Message:
+			m.deliver(received.Payload)
+		}
+	}
+}

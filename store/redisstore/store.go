@@ -1,0 +1,43 @@
+package redisstore
+
+import (
+	"github.com/redis/go-redis/v9"
+
+	"github.com/turnloop-go/turnloop/store"
+)
+
+// Store keeps sessions in Redis. It is safe for concurrent use, and needs no closing.
+type Store struct {
+	client  redis.UniversalClient
+	prefix  string
+	mailbox mailbox
+}
+
+var (
+	_ store.Store    = (*Store)(nil)
+	_ store.Notifier = (*Store)(nil)
+)
+
+// Option configures a [Store].
+type Option func(*Store)
+
+// WithPrefix sets the text that starts every key and channel name, "turnloop:"
+// by default. Stores with different prefixes share nothing. Braces and percent
+// signs are percent-encoded, so that sessions spread over a cluster's slots.
+func WithPrefix(prefix string) Option {
+	return func(s *Store) { s.prefix = escapeBraces.Replace(prefix) }
+}
+
+// New returns a store on the client, which it never closes or reconfigures.
+// It does not contact the server. It panics if the client is nil.
+func New(client redis.UniversalClient, opts ...Option) *Store {
+	if client == nil {
+		panic("redisstore.New: the client is nil")
+	}
+	s := &Store{client: client, prefix: "turnloop:"}
+	for _, opt := range opts {
+		opt(s)
+	}
+	s.mailbox.client, s.mailbox.channel = client, newMailbox(s.prefix)
+	return s
+}
