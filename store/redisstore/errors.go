@@ -34,7 +34,8 @@ func classify(ctx context.Context, err error) error {
 	if ctx.Err() != nil && errors.Is(err, ctx.Err()) {
 		return err
 	}
-	if reply, ok := errors.AsType[redis.Error](err); ok {
+	var reply redis.Error
+	if errors.As(err, &reply) {
 		text := reply.Error()
 		code, detail, _ := strings.Cut(text, " ")
 		switch {
