@@ -1,0 +1,109 @@
+version: "2"
+
+run:
+  tests: true
+
+linters:
+  default: standard # errcheck, govet, ineffassign, staticcheck, unused
+  enable:
+    - asasalint
+    - bidichk
+    - bodyclose
+    - copyloopvar
+    - depguard
+    - durationcheck
+    - errname
+    - errorlint
+    - forcetypeassert
+    - gocheckcompilerdirectives
+    - gocritic
+    - intrange
+    - makezero
+    - misspell
+    - nilnesserr
+    - nolintlint
+    - reassign
+    - testifylint
+    - unconvert
+    - usestdlibvars
+    - wastedassign
+
+  settings:
+    govet:
+      enable: [nilness, unusedwrite]
+    misspell:
+      ignore-rules: [misspelt]
+    nolintlint:
+      require-explanation: true
+      require-specific: true
+    testifylint:
+      disable:
+        - float-compare # Numbers must come back exactly.
+        - require-error
+
+    # Imports point one way: runtime -> chat -> sessionrunner, runtime -> store,
+    # flows -> chat and sessionrunner, backends -> store.
+    depguard:
+      rules:
+        go-redis:
+          files:
+            - $all
+            - "!$test"
+            - "!**/store/redisstore/**"
+            - "!**/cmd/**"
+            - "!**/examples/**"
+            - "!**/internal/testrig/**"
+          deny:
+            - pkg: github.com/redis/go-redis
+              desc: only redisstore and programs talk to Redis
+        library:
+          files:
+            - $all
+            - "!$test"
+            - "!**/cmd/**"
+            - "!**/examples/**"
+            - "!**/internal/testrig/**"
+          deny:
+            - pkg: github.com/turnloop-go/turnloop/runtime
+              desc: the runtime is the top layer
+            - pkg: github.com/turnloop-go/turnloop/flows
+              desc: flows are built on the library, never the reverse
+            - pkg: github.com/turnloop-go/turnloop/store/
+              desc: use the contract in store; programs choose the backend
+            - pkg: github.com/turnloop-go/turnloop/internal/testrig
+              desc: the rig is for tests
+        sessionrunner:
+          files: ["**/sessionrunner/*.go", "!$test"]
+          deny:
+            - pkg: github.com/turnloop-go/turnloop/chat
+              desc: chat imports sessionrunner
+        store:
+          files: ["**/store/**", "!$test"]
+          deny:
+            - pkg: github.com/turnloop-go/turnloop/chat
+              desc: a store knows nothing of callers
+            - pkg: github.com/turnloop-go/turnloop/sessionrunner
+              desc: a store knows nothing of handlers
+            - pkg: github.com/turnloop-go/turnloop/internal/journal
+              desc: records are opaque to a store
+        flows:
+          files: ["**/flows/**", "!$test"]
+          deny:
+            - pkg: github.com/turnloop-go/turnloop/internal
+              desc: flows use only what users can
+
+  exclusions:
+    presets: [std-error-handling]
+    rules:
+      - path: _test\.go
+        linters: [forcetypeassert]
+
+formatters:
+  enable: [gofmt, goimports]
+  settings:
+    goimports:
+      local-prefixes: [github.com/turnloop-go/turnloop]
+
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0
