@@ -1,6 +1,6 @@
 module github.com/turnloop-go/turnloop
 
-go 1.26.8
+go 1.25.0
 
 require (
 	cloud.google.com/go v0.120.0 // indirect
