@@ -1,0 +1,68 @@
+package draft
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/firebase/genkit/go/ai"
+	aix "github.com/firebase/genkit/go/ai/exp"
+
+	"github.com/turnloop-go/turnloop/internal/codec"
+	"github.com/turnloop-go/turnloop/internal/fault"
+	"github.com/turnloop-go/turnloop/internal/state"
+	"github.com/turnloop-go/turnloop/store"
+)
+
+// Artifacts returns copies of the artifacts.
+func (d *Draft) Artifacts() []*aix.Artifact {
+	d.Collect()
+	artifacts, err := codec.DecodeArtifacts(d.State().Artifacts.Items())
+	if err != nil {
+		d.Fail(fmt.Errorf("%w: %w", store.ErrCorrupt, err))
+	}
+	return artifacts
+}
+
+// AddArtifact stores and streams an artifact.
+func (d *Draft) AddArtifact(ctx context.Context, a *aix.Artifact) error {
+	d.Collect()
+	return d.addArtifact(ctx, a)
+}
+
+func (d *Draft) addArtifact(ctx context.Context, a *aix.Artifact) error {
+	item, err := codec.EncodeArtifact(a)
+	if err == nil && a.Name == state.SlotsArtifact {
+		err = errors.New("an artifact under the reserved name " + state.SlotsArtifact)
+	}
+	if err != nil {
+		return d.write(func() error { return Unsavable(err) })
+	}
+	d.order.Lock()
+	defer d.order.Unlock()
+	err = d.write(func() error {
+		d.state = d.state.WithArtifact(item)
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	copied, err := codec.DecodeArtifacts([]string{item})
+	if err != nil {
+		return err
+	}
+	return d.Host.Emit(ctx, &aix.AgentStreamChunk{Artifact: copied[0]})
+}
+
+// SendModelChunk streams a copy of a model's chunk.
+func (d *Draft) SendModelChunk(ctx context.Context, chunk *ai.ModelResponseChunk) error {
+	if chunk == nil {
+		return fault.New(fault.ErrInvalidInput, "the chunk is nil")
+	}
+	copied, err := codec.CopyModelChunk(chunk)
+	if err != nil {
+		return fault.New(fault.ErrInvalidInput, "cannot send %v", err)
+	}
+	d.Collect()
+	return d.Host.Emit(ctx, &aix.AgentStreamChunk{ModelChunk: copied})
+}

@@ -1,0 +1,110 @@
+package draft
+
+import (
+	"context"
+	"fmt"
+	"net/url"
+
+	"github.com/firebase/genkit/go/ai"
+
+	"github.com/turnloop-go/turnloop/internal/codec"
+	"github.com/turnloop-go/turnloop/internal/state"
+	"github.com/turnloop-go/turnloop/store"
+)
+
+// Wrap makes the public *sessionrunner.Session for a view. That package sets
+// it, and so needs no exported constructor.
+var Wrap = func(*View) any { return nil }
+
+// View is a draft as one handler sees it: the whole history and the top-level
+// slots, or else a scope's own history and slots.
+type View struct {
+	*Draft
+	Handle any // What Wrap returned.
+
+	scope *scope // Nil for the root.
+}
+
+type viewKey struct{}
+
+// From returns the view in a context, or nil.
+func From(ctx context.Context) *View {
+	v, _ := ctx.Value(viewKey{}).(*View)
+	return v
+}
+
+// history must be called under the lock.
+func (v *View) history() *state.List {
+	if v.scope != nil {
+		return &v.scope.messages
+	}
+	return &v.state.Messages
+}
+
+// Items returns the encoded history.
+func (v *View) Items() []string {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	return v.history().Items()
+}
+
+// Decode decodes a part of the history. Damage fails the turn.
+func (v *View) Decode(items []string) []*ai.Message {
+	messages, err := codec.DecodeMessages(items)
+	if err != nil {
+		v.Fail(fmt.Errorf("%w: %w", store.ErrCorrupt, err))
+	}
+	return messages
+}
+
+// AddMessages appends all of the messages, or none.
+func (v *View) AddMessages(messages []*ai.Message) {
+	items, err := codec.EncodeMessages(messages, nil)
+	if err != nil {
+		v.Fail(Unsavable(err))
+		return
+	}
+	_ = v.edit(func(l state.List) (state.List, error) { return l.Append(items...), nil })
+}
+
+// SetMessages replaces the history.
+func (v *View) SetMessages(messages []*ai.Message) {
+	items, err := codec.EncodeMessages(messages, v.Items())
+	if err != nil {
+		v.Fail(Unsavable(err))
+		return
+	}
+	_ = v.edit(func(l state.List) (state.List, error) { return l.Replace(items), nil })
+}
+
+// edit changes the history in one step.
+func (v *View) edit(change func(state.List) (state.List, error)) error {
+	return v.write(func() error {
+		history := v.history()
+		changed, err := change(*history)
+		if err == nil {
+			*history = changed
+		}
+		return err
+	})
+}
+
+// Qualify makes the name of a slot or a step unique to the scope. It is escaped,
+// so that none can reach into another.
+func (v *View) Qualify(name string) string {
+	if v.scope != nil {
+		return v.scope.prefix + url.PathEscape(name)
+	}
+	return url.PathEscape(name)
+}
+
+// Slot returns a slot's JSON, or "" if it was never set.
+func (v *View) Slot(name string) string { return v.State().Slots[v.Qualify(name)] }
+
+// SetSlot sets a slot's JSON.
+func (v *View) SetSlot(name, value string) error {
+	return v.write(func() error {
+		v.state = v.state.WithSlot(v.Qualify(name), value)
+		return nil
+	})
+}

@@ -1,0 +1,77 @@
+package sessionrunner
+
+import (
+	"context"
+	"reflect"
+
+	"github.com/turnloop-go/turnloop/internal/draft"
+	"github.com/turnloop-go/turnloop/internal/fault"
+)
+
+// AgentFunc is an agent. It runs once for each invocation: one send, or one open
+// connection. It starts when the first input has arrived and the session is its
+// own, so what it reads before Run is current, and what it writes there belongs
+// to the first turn. A write after the last turn fails the invocation.
+type AgentFunc[S any] = func(ctx context.Context, sess *SessionRunner[S]) (*AgentResult, error)
+
+// SessionRunner is a [Session] with custom state of type S, which is stored as
+// JSON and which callers see.
+type SessionRunner[S any] struct {
+	*Session
+}
+
+// Loop makes an agent of a handler: it calls Run, then Result.
+func Loop[S any](handler TurnHandler) AgentFunc[S] {
+	return func(ctx context.Context, sess *SessionRunner[S]) (*AgentResult, error) {
+		err := sess.Run(ctx, handler)
+		return sess.Result(), err
+	}
+}
+
+// FromContext returns the session of a handler's or a tool's context. The error
+// is [ErrNoSession] outside an agent, and [ErrStateType] if its state is no S.
+func FromContext[S any](ctx context.Context) (*SessionRunner[S], error) {
+	s := SessionFrom(ctx)
+	if s == nil {
+		return nil, fault.New(ErrNoSession, "there is no session: the context comes from outside an agent")
+	}
+	if have, want := s.view.Kind.Type, reflect.TypeFor[S](); have != want {
+		return nil, fault.New(ErrStateType, "the agent's custom state has the type %v, not %v", have, want)
+	}
+	return &SessionRunner[S]{s}, nil
+}
+
+// Run calls the handler for each input, and saves each turn. It returns nil when
+// the inputs end, or the error of the first turn that fails. It may then be
+// called again, to go on with the next input.
+func (r *SessionRunner[S]) Run(ctx context.Context, handler TurnHandler) error {
+	if handler == nil {
+		return fault.New(fault.ErrInvalidInput, "Run was given a nil handler")
+	}
+	return r.view.Host.Run(ctx, func(ctx context.Context, in *AgentInput, t draft.Turn) (*FinishReason, error) {
+		result, err := r.call(ctx, handler, in, TurnContext{SnapshotID: t.SnapshotID, ParentSnapshotID: t.ParentID, TurnIndex: t.Index})
+		if result == nil {
+			return nil, err
+		}
+		return &result.FinishReason, err
+	})
+}
+
+// Result returns the usual result: the last message and the artifacts.
+func (r *SessionRunner[S]) Result() *AgentResult {
+	return &AgentResult{Message: r.LastMessage(), Artifacts: r.Artifacts()}
+}
+
+// Custom returns a copy of the custom state; the zero S in a new session.
+func (r *SessionRunner[S]) Custom() S {
+	custom, err := draft.Decode[S]("the session's custom state", r.view.State().Custom)
+	if err != nil {
+		r.view.Fail(err)
+	}
+	return custom
+}
+
+// UpdateCustom replaces the custom state with what fn makes of a copy, and
+// streams the change. Updates run one at a time, so fn must not start another.
+// Stored fields that S lacks, written by another build of the agent, are kept.
+func (r *SessionRunner[S]) UpdateCustom(fn func(S) S) { draft.UpdateCustom(r.view.Draft, fn) }

@@ -1,0 +1,57 @@
+package sessionrunner
+
+import (
+	"context"
+	"errors"
+
+	"github.com/firebase/genkit/go/ai"
+
+	"github.com/turnloop-go/turnloop/internal/codec"
+	"github.com/turnloop-go/turnloop/internal/draft"
+)
+
+// ScopeOption configures a [Scope].
+type ScopeOption func(*scopeConfig)
+
+type scopeConfig struct {
+	merge func([]*ai.Message) []*ai.Message
+}
+
+// WithMerge passes the messages that a scope adds through fn on their way back.
+// It may change them, or leave some or all of them out.
+func WithMerge(fn func(added []*ai.Message) []*ai.Message) ScopeOption {
+	return func(c *scopeConfig) { c.merge = fn }
+}
+
+// Scope runs next on a view of the history, with slots of its own. The view is
+// what view makes of a copy of the messages, or all of them if view is nil.
+// Artifacts, custom state and the stream are shared.
+//
+// Only two things merge back: the messages that next adds at the end, and its
+// answer to an interrupt. Whatever else it does to its view lasts for this call.
+// Nothing merges if it returns an error and no result.
+func Scope(name string, view func([]*ai.Message) []*ai.Message, next TurnHandler, opts ...ScopeOption) TurnHandler {
+	var cfg scopeConfig
+	for _, opt := range opts {
+		opt(&cfg)
+	}
+	return func(ctx context.Context, in *AgentInput, turn TurnContext) (*TurnResult, error) {
+		outer := turn.Session.view
+		given := outer.Items()
+		if view != nil {
+			var err error
+			if given, err = codec.EncodeMessages(view(outer.Decode(given)), given); err != nil {
+				return nil, draft.Unsavable(err)
+			}
+		}
+		inner := outer.Scope(name, given)
+		result, err := sessionOf(inner).call(ctx, next, in, turn)
+		if result == nil && err != nil {
+			return nil, err
+		}
+		if mergeErr := inner.Merge(cfg.merge); mergeErr != nil {
+			return nil, errors.Join(err, mergeErr)
+		}
+		return result, err
+	}
+}

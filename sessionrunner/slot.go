@@ -1,0 +1,43 @@
+package sessionrunner
+
+import (
+	"fmt"
+
+	"github.com/turnloop-go/turnloop/internal/draft"
+	"github.com/turnloop-go/turnloop/internal/exact"
+	"github.com/turnloop-go/turnloop/internal/fault"
+)
+
+// Slot is a named piece of private state, stored as JSON. It commits, branches
+// and rolls back with the turn. With a store, callers never see it. Without one
+// it travels in the caller's state, where the caller can read and forge it.
+type Slot[T any] struct {
+	name string
+}
+
+// NewSlot names a slot. Each [Scope] has its own slot of that name.
+func NewSlot[T any](name string) Slot[T] { return Slot[T]{name: name} }
+
+// Get returns a copy of the value; the zero T if it was never set.
+func (s Slot[T]) Get(sess *Session) (T, error) {
+	if sess == nil {
+		return *new(T), s.noSession()
+	}
+	return draft.Decode[T](fmt.Sprintf("the slot %q", s.name), sess.view.Slot(s.name))
+}
+
+// Set replaces the value.
+func (s Slot[T]) Set(sess *Session, value T) error {
+	if sess == nil {
+		return s.noSession()
+	}
+	data, err := exact.Marshal(value)
+	if err != nil {
+		return draft.Unsavable(exact.Under(fmt.Sprintf("slots[%q]", s.name), err))
+	}
+	return sess.view.SetSlot(s.name, string(data))
+}
+
+func (s Slot[T]) noSession() error {
+	return fault.New(ErrNoSession, "the slot %q was used without a session, outside an agent", s.name)
+}
