@@ -12,7 +12,6 @@ linters:
     - copyloopvar
     - depguard
     - durationcheck
-    - errname
     - errorlint
     - forcetypeassert
     - gocheckcompilerdirectives

@@ -68,7 +68,7 @@ func (f *Failure) Error() string { return f.Message }
 // sentinel and the cause.
 func (f *Failure) Unwrap() []error {
 	errs := []error{
-		&status.Error{Status: f.Status, Message: cmp.Or(f.Public, f.Message), Public: f.Public != "", Details: f.Details, HTTPCode: f.Status.HTTPCode()},
+		&status.Error{Status: f.Status, Message: cmp.Or(f.Public, f.Message), Public: f.Public != "", Details: f.Details},
 		sentinelOf(f.Reason, f.Status),
 	}
 	if f.cause != nil {

@@ -99,7 +99,8 @@ func (s State) Apply(diff string) (State, error) {
 		case editCutArtifact:
 			s.Artifacts = s.Artifacts.Splice(min(r.Int(), s.Artifacts.Len()), nil)
 		case editSlot:
-			name, value := strings.Clone(r.Text()), ""
+			var value string
+			name := strings.Clone(r.Text())
 			value, err = delta.ApplyText(s.Slots[name], r.Text())
 			s = s.WithSlot(name, value)
 			maps.DeleteFunc(s.Slots, func(_, value string) bool { return value == "" })
