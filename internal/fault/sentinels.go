@@ -108,3 +108,9 @@ func Store(err error) error {
 	}
 	return err
 }
+
+// NotHead refuses a snapshot, and names the head in its text and its details.
+func NotHead(snapshotID, head string) error {
+	return status.PublicErrorf(ErrNotHead, "snapshot %q is not the session's head: continue from %q", snapshotID, head).
+		WithDetails(map[string]any{"head": head})
+}

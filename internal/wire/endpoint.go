@@ -20,6 +20,9 @@ type Endpoint interface {
 	Wait(ctx context.Context, req *aix.GetSnapshotRequest) (*Snapshot, error)
 	// Abort stops a detached run or a running turn, and reports the status after that.
 	Abort(ctx context.Context, req *AbortRequest) (*aix.AgentAbortResponse, error)
+	// Serializes reports that the agent is known to run a session's turns one at
+	// a time, so that its callers need not take turns themselves.
+	Serializes() bool
 }
 
 // Emit receives a turn's chunks, in order, on the goroutine that made the call.

@@ -5,6 +5,7 @@ import (
 
 	"github.com/firebase/genkit/go/ai"
 	aix "github.com/firebase/genkit/go/ai/exp"
+	"github.com/firebase/genkit/go/core/tracing"
 
 	"github.com/turnloop-go/turnloop/internal/fault"
 	"github.com/turnloop-go/turnloop/internal/state"
@@ -19,6 +20,8 @@ type Output struct {
 	Artifacts    []*aix.Artifact       `json:"artifacts,omitempty"`
 	State        *state.Wire           `json:"state,omitempty"`
 	Error        *fault.Failure        `json:"error,omitempty"`
+
+	Trace tracing.TraceInfo `json:"-"` // Of the invocation's span, in its own process.
 }
 
 // Snapshot has the JSON of aix.SessionSnapshot.

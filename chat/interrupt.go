@@ -1,0 +1,60 @@
+package chat
+
+import (
+	"github.com/firebase/genkit/go/ai"
+
+	"github.com/turnloop-go/turnloop/internal/toolcall"
+	"github.com/turnloop-go/turnloop/sessionrunner"
+)
+
+// Interrupt is a tool request that waits for the caller. With a store it can be
+// answered once; a second answer, on any branch, is [ErrAnswered].
+//
+//	reply, err = c.SendInput(ctx, reply.Interrupts()[0].Restart(nil))
+type Interrupt struct {
+	Name  string // Of the tool.
+	Ref   string // Tells apart the requests of one message.
+	Input any
+	// Metadata is what the tool said when it paused, if anything.
+	Metadata map[string]any
+}
+
+func interruptsOf(messages []*ai.Message) (interrupts []*Interrupt) {
+	for _, p := range toolcall.Open(messages) {
+		if p.IsInterrupt() {
+			metadata, _ := p.Metadata["interrupt"].(map[string]any)
+			interrupts = append(interrupts, &Interrupt{Name: p.ToolRequest.Name, Ref: p.ToolRequest.Ref, Input: p.ToolRequest.Input, Metadata: metadata})
+		}
+	}
+	return interrupts
+}
+
+// Respond returns the input that answers in the tool's place, without running it.
+func (i *Interrupt) Respond(output any) *sessionrunner.AgentInput {
+	part := ai.NewToolResponsePart(&ai.ToolResponse{Name: i.Name, Ref: i.Ref, Output: output})
+	part.Metadata = map[string]any{"interruptResponse": true}
+	return &sessionrunner.AgentInput{Resume: &sessionrunner.ToolResume{Respond: []*ai.Part{part}}}
+}
+
+// Restart returns the input that runs the tool again. The tool sees that it was
+// resumed, and finds metadata, which may be nil, in its context's Resumed.
+func (i *Interrupt) Restart(metadata map[string]any) *sessionrunner.AgentInput {
+	part := ai.NewToolRequestPart(&ai.ToolRequest{Name: i.Name, Ref: i.Ref, Input: i.Input})
+	part.Metadata = map[string]any{"resumed": true}
+	if metadata != nil {
+		part.Metadata["resumed"] = metadata
+	}
+	return &sessionrunner.AgentInput{Resume: &sessionrunner.ToolResume{Restart: []*ai.Part{part}}}
+}
+
+// Answers joins the answers to several interrupts into one input.
+func Answers(answers ...*sessionrunner.AgentInput) *sessionrunner.AgentInput {
+	all := &sessionrunner.ToolResume{}
+	for _, answer := range answers {
+		if answer != nil && answer.Resume != nil {
+			all.Respond = append(all.Respond, answer.Resume.Respond...)
+			all.Restart = append(all.Restart, answer.Resume.Restart...)
+		}
+	}
+	return &sessionrunner.AgentInput{Resume: all}
+}

@@ -1,0 +1,85 @@
+package chat
+
+import (
+	"cmp"
+
+	"github.com/turnloop-go/turnloop/internal/fault"
+	"github.com/turnloop-go/turnloop/internal/wire"
+)
+
+// Option configures a [Chat].
+type Option func(*config)
+
+type config struct {
+	at      position
+	invalid error
+}
+
+func configure(opts []Option) *config {
+	cfg := &config{}
+	for _, opt := range opts {
+		if opt == nil {
+			cfg.fail(fault.New(ErrInvalidInput, "a chat option is nil"))
+			continue
+		}
+		opt(cfg)
+	}
+	return cfg
+}
+
+// fail keeps the first error.
+func (c *config) fail(err error) { c.invalid = cmp.Or(c.invalid, err) }
+
+// WithSessionID follows a session's head, whoever moves it. An unknown ID starts
+// a session. An ID is any UTF-8 text of 1 to 256 bytes.
+func WithSessionID(id string) Option {
+	return func(c *config) {
+		c.fail(wire.CheckID("session ID", id))
+		c.at.sessionID = id
+	}
+}
+
+// WithSnapshotID continues from a snapshot, and then from the chat's own latest
+// reply. From any but the head, that makes a branch; no snapshot is lost.
+func WithSnapshotID(id string) Option {
+	return func(c *config) {
+		c.fail(wire.CheckID("snapshot ID", id))
+		c.at.snapshotID, c.at.pinned = id, true
+	}
+}
+
+// SendOption configures one send.
+type SendOption func(*sendConfig)
+
+type sendConfig struct {
+	key     string
+	busy    wire.Busy
+	invalid error
+}
+
+// WithKey makes a send commit once, however often it is repeated and on whichever
+// instance: a repeat joins the running turn, or returns its saved outcome. Keys
+// belong to a session; a send that names no session gets the one that its key
+// leads to. The same key with another input is [ErrKeyReused].
+func WithKey(key string) SendOption {
+	return func(c *sendConfig) { c.key, c.invalid = key, cmp.Or(c.invalid, wire.CheckID("key", key)) }
+}
+
+// BusyPolicy is what a send does when its session is running another turn.
+type BusyPolicy string
+
+const (
+	// Queue waits, in the order of arrival across all instances.
+	Queue BusyPolicy = "queue"
+	// Reject fails at once with [ErrBusy].
+	Reject BusyPolicy = "reject"
+	// Preempt aborts the running turn, and goes ahead of those that wait.
+	Preempt BusyPolicy = "preempt"
+)
+
+// IfBusy overrides the agent's policy for this send.
+func IfBusy(policy BusyPolicy) SendOption {
+	return func(c *sendConfig) {
+		c.busy, c.invalid = wire.Busy(policy), cmp.Or(c.invalid, wire.Busy(policy).Check())
+	}
+}

@@ -1,0 +1,223 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"time"
+
+	aix "github.com/firebase/genkit/go/ai/exp"
+	"github.com/firebase/genkit/go/core/status"
+
+	"github.com/turnloop-go/turnloop/internal/fault"
+	"github.com/turnloop-go/turnloop/internal/journal"
+	"github.com/turnloop-go/turnloop/internal/snapid"
+	"github.com/turnloop-go/turnloop/internal/state"
+	"github.com/turnloop-go/turnloop/store"
+)
+
+// ending is how a turn or an invocation ended.
+type ending struct {
+	reason   aix.AgentFinishReason
+	err      error  // Set exactly when the reason is failed or aborted.
+	reported bool   // The handler gave that reason, and no error.
+	savedAs  string // The snapshot that holds it, if any.
+}
+
+func (end ending) status() aix.SnapshotStatus {
+	switch end.reason {
+	case aix.AgentFinishReasonFailed:
+		return aix.SnapshotStatusFailed
+	case aix.AgentFinishReasonAborted:
+		return aix.SnapshotStatusAborted
+	default:
+		return aix.SnapshotStatusCompleted
+	}
+}
+
+// finished is the ending for a reason that came without an error.
+func finished(reason aix.AgentFinishReason) ending {
+	switch reason {
+	case "":
+		return ending{reason: aix.AgentFinishReasonStop}
+	case aix.AgentFinishReasonStop, aix.AgentFinishReasonLength, aix.AgentFinishReasonBlocked,
+		aix.AgentFinishReasonInterrupted, aix.AgentFinishReasonOther, aix.AgentFinishReasonUnknown:
+		return ending{reason: reason}
+	case aix.AgentFinishReasonFailed:
+		return ending{reason: reason, reported: true, err: fault.New(status.ErrUnknown, "the agent reported that the turn failed")}
+	case aix.AgentFinishReasonAborted:
+		return ending{reason: reason, reported: true, err: fault.New(status.ErrAborted, "the agent reported that the turn was aborted")}
+	default:
+		return ending{reason: aix.AgentFinishReasonOther}
+	}
+}
+
+// failure is the ending for an error. If the invocation was stopped, that is its cause.
+func (inv *invocation) failure(err error) ending {
+	cause := inv.stopCause()
+	if t := inv.turn; cause == nil && t != nil && !t.deadline.IsZero() && !time.Now().Before(t.deadline) {
+		cause = inv.engine.timedOut()
+	}
+	switch {
+	case cause == nil:
+		return ending{reason: aix.AgentFinishReasonFailed, err: err}
+	case err == nil || errors.Is(cause, err) || err.Error() == cause.Error():
+		err = cause
+	default:
+		err = fmt.Errorf("%w: %w", cause, err)
+	}
+	for _, byCaller := range []error{fault.ErrStopped, fault.ErrShuttingDown, status.ErrDeadlineExceeded} {
+		if errors.Is(cause, byCaller) && !errors.Is(cause, fault.ErrTurnTimeout) && !errors.Is(cause, store.ErrUnavailable) {
+			return ending{reason: aix.AgentFinishReasonAborted, err: err}
+		}
+	}
+	return ending{reason: aix.AgentFinishReasonFailed, err: err}
+}
+
+// judge applies the finish-reason table to what a handler returned. Keep says
+// whether its work is saved.
+func (inv *invocation) judge(reason *aix.AgentFinishReason, err error) (end ending, keep bool) {
+	if stopped := inv.failure(nil); stopped.err != nil {
+		// A handler that claims success after it was stopped has ignored its context.
+		return inv.failure(err), reason != nil && err != nil
+	}
+	switch {
+	case reason == nil && err == nil:
+		return finished(""), true
+	case err == nil || reason != nil && *reason == aix.AgentFinishReasonInterrupted:
+		return finished(*reason), true
+	}
+	return inv.failure(err), reason != nil
+}
+
+// endTurn commits or rolls back the open turn, and tells the caller.
+func (inv *invocation) endTurn(reason *aix.AgentFinishReason, err error) {
+	t := inv.turn
+	end, keep := inv.judge(reason, err)
+	work, bad := inv.draft.Take()
+	if bad == nil && keep {
+		bad = inv.engine.checkSize(work, inv.at.State)
+	}
+	if bad != nil && (keep || err == nil) {
+		end, keep = inv.failure(errors.Join(bad, err)), false
+	}
+	handOver := inv.handsOver() && !t.claimed
+	if keep = keep && !handOver; !keep {
+		work = inv.at.State
+	}
+
+	// A turn that rolls back still leaves a snapshot if it claimed an interrupt,
+	// or if its caller would otherwise have none to go on from.
+	stored := inv.engine.cfg.Store != nil
+	first := stored && inv.at.Pos < 0 && inv.run == nil && !t.refused && !handOver
+	if keep || t.claimed || first {
+		if err := inv.save(t, end, work, keep); err != nil {
+			end = ending{reason: aix.AgentFinishReasonFailed, err: joinFailures(err, end.err)}
+		} else if stored {
+			end.savedAs = t.SnapshotID
+		}
+	}
+	if end.savedAs == "" && stored || !keep || len(t.answered) > 0 {
+		inv.draft.Reset(inv.at.State)
+	}
+	if inv.run != nil && end.savedAs == "" && !handOver {
+		inv.run.advance(inv.key)
+	}
+	inv.closeTurn(end)
+}
+
+// joinFailures puts the failure to save first, since that is what the caller must act on.
+func joinFailures(saving, turn error) error {
+	if turn == nil || errors.Is(turn, store.ErrLeaseLost) {
+		return saving
+	}
+	return fmt.Errorf("%w; the turn had ended with: %w", saving, turn)
+}
+
+// save makes the state the invocation's last good snapshot.
+func (inv *invocation) save(t *turn, end ending, work state.State, counts bool) error {
+	e := inv.engine
+	if e.cfg.Store == nil {
+		inv.at = journal.Origin(work)
+		return nil
+	}
+	now := e.now()
+	header := journal.Header{
+		ID: t.SnapshotID, ParentID: t.ParentID, Turns: t.Index, Created: now, Updated: now,
+		Status: end.status(), Reason: end.reason, Failure: fault.Of(end.err).Encode(),
+	}
+	if counts {
+		header.Turns++
+	}
+	work, header.Pauses = t.settlePauses(inv.at, work, end.reason)
+
+	// A keyed send keeps the lease until its output is known, and a run until it settles.
+	change := store.Change{At: inv.lease.len, SessionID: inv.sessionID, Release: inv.call == nil && inv.run == nil}
+	next := inv.at.Append(&change, header, work)
+	t.forgetSteps(&change)
+	if inv.call != nil {
+		inv.rememberCall(&change, callRecord{SnapshotID: t.SnapshotID})
+	}
+	var advanced run
+	if inv.run != nil {
+		advanced = *inv.run
+		advanced.advance(inv.key)
+		advanced.write(&change)
+	}
+	if err := inv.lease.commit(inv.ctx, change); err != nil {
+		inv.dropLease()
+		if inv.call != nil || inv.run != nil {
+			inv.stop(err) // They cannot go on without the lease.
+		}
+		return err
+	}
+	if inv.run != nil {
+		*inv.run = advanced
+	}
+	inv.at = next
+	if inv.pinned != "" {
+		inv.pinned = next.ID
+	}
+	e.cache.Put(inv.key, next)
+	return nil
+}
+
+// dropLease lets go after a failed commit, without waiting for a store that may be away.
+func (inv *invocation) dropLease() {
+	inv.lease.releaseLater()
+	inv.lease = nil
+}
+
+func (inv *invocation) closeTurn(end ending) {
+	if inv.lease != nil && inv.call == nil && inv.run == nil {
+		inv.lease.release()
+		inv.lease = nil
+	}
+	if end.err != nil {
+		level := slog.LevelError
+		if end.reason == aix.AgentFinishReasonAborted || inv.turn.refused {
+			level = slog.LevelInfo
+		}
+		inv.log().Log(context.WithoutCancel(inv.ctx), level, "turn "+string(end.reason), "snapshot", inv.turn.SnapshotID, "error", end.err.Error())
+	}
+	inv.dropTurn()
+	inv.last = end
+	inv.turns++
+	if !inv.handsOver() || end.savedAs != "" {
+		inv.publish(&aix.AgentStreamChunk{TurnEnd: &aix.TurnEnd{FinishReason: end.reason, SnapshotID: end.savedAs}})
+	}
+}
+
+func (inv *invocation) dropTurn() {
+	if inv.turn.watchdog != nil {
+		inv.turn.watchdog.Stop()
+	}
+	inv.turn = nil
+}
+
+// advance moves a run on to its next input.
+func (r *run) advance(key store.Key) {
+	r.Done++
+	r.Turn = snapid.New(key.Tag)
+}

@@ -1,0 +1,84 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"sync"
+
+	"github.com/turnloop-go/turnloop/internal/fault"
+	"github.com/turnloop-go/turnloop/store"
+)
+
+func (e *Engine) enlist(inv *invocation) error {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if e.draining.Err() != nil {
+		return e.shuttingDown()
+	}
+	e.active[inv] = struct{}{}
+	e.busy.Add(1)
+	return nil
+}
+
+func (e *Engine) discharge(inv *invocation) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	delete(e.active, inv)
+	e.busy.Done()
+}
+
+// Shutdown refuses new turns and waits for the running ones. When ctx ends, it
+// stops them, waits for their last writes, and returns ctx's error.
+func (e *Engine) Shutdown(ctx context.Context) error {
+	e.mu.Lock()
+	e.drain()
+	e.mu.Unlock()
+
+	var cut bool
+	var cutting sync.WaitGroup
+	cutting.Add(1)
+	callOff := context.AfterFunc(ctx, func() {
+		defer cutting.Done()
+		e.mu.Lock()
+		defer e.mu.Unlock()
+		for inv := range e.active {
+			cut = true
+			inv.stop(e.shuttingDown())
+		}
+	})
+	e.busy.Wait()
+	if !callOff() {
+		cutting.Wait()
+	}
+	e.close()
+	e.wakes.close()
+	if cut {
+		return ctx.Err()
+	}
+	return nil
+}
+
+// handsOver reports that a shutdown stopped work that can run again elsewhere:
+// a keyed send, or a run that may be taken over. It must then leave no outcome.
+func (inv *invocation) handsOver() bool {
+	return (inv.call != nil || inv.run != nil && inv.run.Recoverable) && errors.Is(context.Cause(inv.ctx), fault.ErrShuttingDown)
+}
+
+// handOver frees a run for another instance at once. That does not count
+// against the run's takeovers.
+func (inv *invocation) handOver() {
+	if inv.run == nil || inv.lease == nil {
+		return
+	}
+	ctx := context.WithoutCancel(inv.ctx)
+	change := store.Change{Release: true}
+	inv.run.Takeovers--
+	inv.run.write(&change)
+	err := inv.lease.commit(ctx, change)
+	if err == nil {
+		err = inv.engine.worklist().Schedule(ctx, store.Job{Key: inv.key, SnapshotID: inv.run.ID}, 0)
+	}
+	if err != nil {
+		inv.log().Warn("a detached run could not be handed over, and waits for its lease to lapse", "snapshot", inv.run.ID, "error", err.Error())
+	}
+}
