@@ -115,9 +115,6 @@ func (inv *invocation) openTurn(in *aix.AgentInput) (*wire.Output, error) {
 	e := inv.engine
 	inv.mu.Lock()
 	t, held := &turn{input: in}, inv.lease != nil
-	if inv.run != nil {
-		t.SnapshotID = inv.run.Turn
-	}
 	inv.mu.Unlock()
 
 	err := inv.stopCause()
@@ -152,6 +149,8 @@ func (inv *invocation) openTurn(in *aix.AgentInput) (*wire.Output, error) {
 	t.ParentID, t.Index = inv.at.Anchor(), inv.at.Turns
 	if e.cfg.Store == nil {
 		t.Index = inv.turns
+	} else if inv.run != nil {
+		t.SnapshotID = inv.run.Turn
 	}
 	if timeout := e.cfg.TurnTimeout; timeout > 0 {
 		t.deadline = time.Now().Add(timeout)

@@ -99,10 +99,11 @@ func (e *Engine) pollEvery() time.Duration {
 	return min(e.cfg.Lease/3, time.Second)
 }
 
-// nextPoll is sooner than usual if the session's lease is about to lapse.
+// nextPoll is sooner than usual if the session's lease is about to lapse, or is
+// free: then a dead instance's ticket may be about to.
 func (e *Engine) nextPoll(view *store.View) time.Duration {
 	if view.Lease.Epoch == 0 {
-		return e.pollEvery()
+		return min(e.pollEvery(), 250*time.Millisecond)
 	}
 	return min(e.pollEvery(), view.Lease.Remaining+5*time.Millisecond)
 }
