@@ -31,9 +31,14 @@ func Update[T any](doc []byte, fn func(T) T) ([]byte, error) {
 	return json.Marshal(updated)
 }
 
-// carryOver adds to updated the members of whole that known lacks. It does not
-// enter arrays, whose elements have no identity across an update.
+// carryOver adds to updated the members of whole that known lacks.
 func carryOver(whole, known, updated any) {
+	if u, ok := updated.([]any); ok {
+		w, _ := whole.([]any)
+		k, _ := known.([]any)
+		carryOverElements(w, k, u)
+		return
+	}
 	w, _ := whole.(map[string]any)
 	k, _ := known.(map[string]any)
 	u, _ := updated.(map[string]any)
@@ -45,6 +50,26 @@ func carryOver(whole, known, updated any) {
 			carryOver(member, k[name], u[name])
 		} else if !hasFold(k, name) && !hasFold(u, name) {
 			u[name] = member
+		}
+	}
+}
+
+// carryOverElements restores the elements that the update left as they were,
+// wherever they moved. One that it changed has no identity to go by.
+func carryOverElements(whole, known, updated []any) {
+	if len(whole) != len(known) {
+		return
+	}
+	originals := map[string][]any{}
+	for i, elem := range known {
+		text, _ := json.Marshal(elem) // These are plain JSON values.
+		originals[string(text)] = append(originals[string(text)], whole[i])
+	}
+	for _, elem := range updated {
+		text, _ := json.Marshal(elem)
+		if same := originals[string(text)]; len(same) > 0 {
+			carryOver(same[0], elem, elem)
+			originals[string(text)] = same[1:]
 		}
 	}
 }

@@ -55,3 +55,12 @@ func TestUpdateErrors(t *testing.T) {
 		assert.ErrorContains(t, err, ".Score")
 	}
 }
+
+func TestUpdateKeepsUnknownFieldsOfUnchangedElements(t *testing.T) {
+	type item struct{ A int }
+	updated, err := exact.Update([]byte(`[{"A":1,"new":"x"},{"A":2,"new":"y"}]`), func(items []item) []item {
+		return []item{items[1], {A: 3}}
+	})
+	require.NoError(t, err)
+	assert.JSONEq(t, `[{"A":2,"new":"y"},{"A":3}]`, string(updated))
+}
