@@ -2,6 +2,7 @@ package chat
 
 import (
 	"context"
+	"reflect"
 	"sync"
 
 	"github.com/firebase/genkit/go/core/api"
@@ -36,10 +37,10 @@ type position struct {
 // is reported by the first call.
 func New[S any](agent api.BidiAction, opts ...Option) *Chat[S] {
 	cfg := configure(opts)
-	endpoint := wire.Behind(agent)
-	if agent == nil {
+	var endpoint wire.Endpoint
+	if v := reflect.ValueOf(agent); agent == nil || v.Kind() == reflect.Pointer && v.IsNil() {
 		cfg.fail(fault.New(ErrInvalidInput, "chat.New was given a nil agent"))
-	} else if endpoint == nil {
+	} else if endpoint = wire.Behind(agent); endpoint == nil {
 		endpoint = actionEndpoint{agent}
 	}
 	return newChat[S](endpoint, cfg)

@@ -60,7 +60,7 @@ func (c *Chat[S]) Snapshot(ctx context.Context) (*Snapshot[S], error) {
 	if at.held != nil {
 		held, err := state.FromHeld(at.held)
 		if err != nil {
-			return nil, err
+			return nil, fault.New(ErrInvalidInput, "invalid state: %w", err)
 		}
 		copied, err := held.Public(at.sessionID)
 		return snapshotOf[S](&wire.Snapshot{SessionID: at.sessionID, State: copied}, err)

@@ -3,6 +3,8 @@ package sessionrunner
 import (
 	"context"
 	"errors"
+	"fmt"
+	"slices"
 
 	"github.com/firebase/genkit/go/ai"
 
@@ -29,8 +31,14 @@ func WithMerge(fn func(added []*ai.Message) []*ai.Message) ScopeOption {
 //
 // Only two things merge back: the messages that next adds at the end, and its
 // answer to an interrupt. Whatever else it does to its view lasts for this call.
-// Nothing merges if it returns an error and no result.
+// If it rewrites its view, messages are told apart by content, so a new one that
+// equals one it was given may count as that one.
+//
+// Nothing merges if it returns an error and no result. Scope panics if next is nil.
 func Scope(name string, view func([]*ai.Message) []*ai.Message, next TurnHandler, opts ...ScopeOption) TurnHandler {
+	if next == nil || slices.ContainsFunc(opts, func(opt ScopeOption) bool { return opt == nil }) {
+		panic(fmt.Sprintf("turnloop: the scope %q has a nil handler or option", name))
+	}
 	var cfg scopeConfig
 	for _, opt := range opts {
 		opt(&cfg)

@@ -26,14 +26,16 @@ func (s Slot[T]) Get(sess *Session) (T, error) {
 	return draft.Decode[T](fmt.Sprintf("the slot %q", s.name), sess.view.Slot(s.name))
 }
 
-// Set replaces the value.
+// Set replaces the value. One that JSON cannot hold also fails the turn.
 func (s Slot[T]) Set(sess *Session, value T) error {
 	if sess == nil {
 		return s.noSession()
 	}
 	data, err := exact.Marshal(value)
 	if err != nil {
-		return draft.Unsavable(exact.Under(fmt.Sprintf("slots[%q]", s.name), err))
+		err = draft.Unsavable(exact.Under(fmt.Sprintf("slots[%q]", s.name), err))
+		sess.view.Fail(err)
+		return err
 	}
 	return sess.view.SetSlot(s.name, string(data))
 }

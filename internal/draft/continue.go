@@ -62,7 +62,7 @@ func continued(history []string, conversation []*ai.Message) ([]string, error) {
 		}
 		item, err := codec.EncodeMessage(m, stored)
 		if err == nil && item != stored && slices.ContainsFunc(m.Content, isInjected) {
-			if m = withoutInjected(m); len(m.Content) == 0 {
+			if m = withoutInjected(m, stored); len(m.Content) == 0 {
 				continue
 			}
 			item, err = codec.EncodeMessage(m, stored)
@@ -105,8 +105,19 @@ func isInjected(p *ai.Part) bool {
 	return purpose == "context" || purpose == "output"
 }
 
-func withoutInjected(m *ai.Message) *ai.Message {
-	return &ai.Message{Role: m.Role, Metadata: m.Metadata, Content: slices.DeleteFunc(slices.Clone(m.Content), isInjected)}
+// withoutInjected keeps the parts that only look injected: those that the stored
+// message, if there is one, had before the call.
+func withoutInjected(m *ai.Message, stored string) *ai.Message {
+	var had []*ai.Part
+	if stored != "" {
+		if before, err := codec.DecodeMessages([]string{stored}); err == nil {
+			had = before[0].Content
+		}
+	}
+	content := slices.DeleteFunc(slices.Clone(m.Content), func(p *ai.Part) bool {
+		return isInjected(p) && !slices.ContainsFunc(had, func(old *ai.Part) bool { return isInjected(old) && old.Text == p.Text })
+	})
+	return &ai.Message{Role: m.Role, Metadata: m.Metadata, Content: content}
 }
 
 func diverged(i int, how string) error {

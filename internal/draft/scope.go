@@ -87,14 +87,27 @@ func endOfGiven(given, final []string) int {
 			end, best = i+1, run
 		}
 	}
-	sameRole := func(a, b string) bool { return codec.Role(a) == codec.Role(b) }
-	switch {
+	switch unmoved, aligned := inPlace(given, final); {
+	case aligned && (end < 0 || unmoved > best+1):
+		return n // It edited that message in place; an equal one elsewhere is a repeat.
 	case end >= 0:
 		return end
-	case n <= len(final) && slices.EqualFunc(given, final[:n], sameRole):
-		return n // It edited that message in place.
 	}
 	return 1 + lastIndex(final, func(item string) bool { return slices.Contains(given, item) })
+}
+
+// inPlace reports whether final begins with the roles of given, and if so how
+// many of those messages are unchanged.
+func inPlace(given, final []string) (unmoved int, aligned bool) {
+	for i, item := range given {
+		if i >= len(final) || codec.Role(item) != codec.Role(final[i]) {
+			return 0, false
+		}
+		if item == final[i] {
+			unmoved++
+		}
+	}
+	return unmoved, true
 }
 
 // endOfRound returns where the tool messages that follow message i end.
