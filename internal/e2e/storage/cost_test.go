@@ -3,6 +3,8 @@ package storage_test
 import (
 	"context"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"testing"
 
 	"github.com/firebase/genkit/go/ai"
@@ -23,11 +25,42 @@ func countWithHistory(_ context.Context, _ *sessionrunner.AgentInput, turn sessi
 	return &sessionrunner.TurnResult{Messages: append(turn.Session.Messages(), reply)}, nil
 }
 
+// splitClient subscribes past the proxy: an instance pings its subscription
+// every few seconds, whether or not turns run.
+type splitClient struct {
+	*redis.Client
+	direct        *redis.Client
+	subscriptions atomic.Int32
+}
+
+func (c *splitClient) Subscribe(ctx context.Context, channels ...string) *redis.PubSub {
+	c.subscriptions.Add(1)
+	return c.direct.Subscribe(ctx, channels...)
+}
+
+// listenedStore tells when its subscription is up. That moment makes a running
+// turn renew its lease, so measuring starts after it.
+type listenedStore struct {
+	*redisstore.Store
+	subscribed chan struct{}
+}
+
+func (s *listenedStore) Listen(wake func(topic string)) (stop func()) {
+	tell := sync.OnceFunc(func() { close(s.subscribed) })
+	return s.Store.Listen(func(topic string) {
+		wake(topic)
+		tell()
+	})
+}
+
 func TestWarmTurnCostsTwoRoundTripsAndTheSameBytesAtAnyAge(t *testing.T) {
 	t.Parallel()
-	proxy := testrig.StartProxy(t, testrig.StartRedis(t).Addr)
+	server := testrig.StartRedis(t)
+	proxy := testrig.StartProxy(t, server.Addr)
+	client := &splitClient{Client: proxy.Client(t), direct: server.Client(t)}
+	st := &listenedStore{Store: redisstore.New(client), subscribed: make(chan struct{})}
 	// Only the measured turns hand back the whole history, which takes time that grows with it.
-	agent := start(t, redisstore.New(proxy.Client(t)), func(ctx context.Context, in *sessionrunner.AgentInput, turn sessionrunner.TurnContext) (*sessionrunner.TurnResult, error) {
+	agent := start(t, st, func(ctx context.Context, in *sessionrunner.AgentInput, turn sessionrunner.TurnContext) (*sessionrunner.TurnResult, error) {
 		if n := turn.TurnIndex + 1; n == 10 || n == 1000 {
 			return countWithHistory(ctx, in, turn)
 		}
@@ -36,12 +69,14 @@ func TestWarmTurnCostsTwoRoundTripsAndTheSameBytesAtAnyAge(t *testing.T) {
 	bytes := map[int]int{}
 	for n := 1; n <= 1000; n++ {
 		require.Equal(t, turnText(n), send(t, agent, question).Text())
+		await(t, st.subscribed)
 		traffic := proxy.TakeTraffic()
 		bytes[n] = traffic.Sent + traffic.Received
 		if n >= 10 {
 			require.Equal(t, 2, traffic.RoundTrips, "turn %d", n)
 		}
 	}
+	assert.EqualValues(t, 1, client.subscriptions.Load(), "all turns share one subscription")
 	t.Logf("%d bytes at turn 10, %d at turn 1,000", bytes[10], bytes[1000])
 	for n := 11; n <= 1000; n++ {
 		require.InEpsilon(t, bytes[10], bytes[n], 0.1, "turn %d", n)
