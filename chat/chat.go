@@ -95,11 +95,12 @@ func (c *Chat[S]) takeTurn(ctx context.Context, busy wire.Busy) (release func(),
 func (c *Chat[S]) advance(output *wire.Output) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if output.State != nil {
+	switch {
+	case output.State != nil:
 		c.at.held = output.State
-	} else if output.SnapshotID != "" {
+	case output.SnapshotID != "":
 		c.at.snapshotID = output.SnapshotID
-	} else if !c.endpoint.Serializes() {
+	case !c.endpoint.Serializes():
 		return // An agent that saved nothing may have no store, and would refuse the ID.
 	}
 	if output.SessionID != "" {

@@ -93,8 +93,8 @@ func TestScopeMergesAResolvedInterrupt(t *testing.T) {
 		}
 		return "paid", nil
 	})
-	model := genkit.DefineModel(g, "test/payer", &ai.ModelOptions{Supports: &ai.ModelSupports{Multiturn: true, Tools: true}},
-		func(_ context.Context, req *ai.ModelRequest, _ ai.ModelStreamCallback) (*ai.ModelResponse, error) {
+	model := genkit.DefineModelAction(g, "test/payer", &ai.ModelOptions{Supports: &ai.ModelSupports{Multiturn: true, Tools: true}},
+		func(_ context.Context, req *ai.ModelRequest, _ any, _ ai.ModelStreamCallback) (*ai.ModelResponse, error) {
 			part := ai.NewToolRequestPart(&ai.ToolRequest{Name: "pay", Ref: "1", Input: map[string]any{}})
 			if req.Messages[len(req.Messages)-1].Role == ai.RoleTool {
 				part = ai.NewTextPart("done")

@@ -19,8 +19,8 @@ func TestResultOfStoresOnlyTheConversation(t *testing.T) {
 	assert.Nil(t, sessionrunner.ResultOf(nil))
 	g := genkit.Init(t.Context())
 	for name, systemRole := range map[string]bool{"test/system": true, "test/plain": false} {
-		model := genkit.DefineModel(g, name, &ai.ModelOptions{Supports: &ai.ModelSupports{Multiturn: true, SystemRole: systemRole}},
-			func(_ context.Context, req *ai.ModelRequest, _ ai.ModelStreamCallback) (*ai.ModelResponse, error) {
+		model := genkit.DefineModelAction(g, name, &ai.ModelOptions{Supports: &ai.ModelSupports{Multiturn: true, SystemRole: systemRole}},
+			func(_ context.Context, req *ai.ModelRequest, _ any, _ ai.ModelStreamCallback) (*ai.ModelResponse, error) {
 				return &ai.ModelResponse{Request: req, Message: ai.NewModelTextMessage(`{"count":1}`), FinishReason: ai.FinishReasonStop}, nil
 			})
 		t.Run(name, func(t *testing.T) {
