@@ -201,19 +201,14 @@ func (inv *invocation) closeTurn(end ending) {
 		}
 		inv.log().Log(context.WithoutCancel(inv.ctx), level, "turn "+string(end.reason), "snapshot", inv.turn.SnapshotID, "error", end.err.Error())
 	}
-	inv.dropTurn()
-	inv.last = end
+	if inv.turn.watchdog != nil {
+		inv.turn.watchdog.Stop()
+	}
+	inv.turn, inv.last = nil, end
 	inv.turns++
 	if !inv.handsOver() || end.savedAs != "" {
 		inv.publish(&aix.AgentStreamChunk{TurnEnd: &aix.TurnEnd{FinishReason: end.reason, SnapshotID: end.savedAs}})
 	}
-}
-
-func (inv *invocation) dropTurn() {
-	if inv.turn.watchdog != nil {
-		inv.turn.watchdog.Stop()
-	}
-	inv.turn = nil
 }
 
 // advance moves a run on to its next input.

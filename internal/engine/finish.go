@@ -29,16 +29,12 @@ func (inv *invocation) finishLocked(result *aix.AgentResult, err error) {
 		return
 	}
 	late := inv.draft.Seal()
-	if t := inv.turn; t != nil {
-		if err = cmp.Or(err, inv.stopCause()); err == nil && t.started {
+	if inv.turn != nil {
+		if err = cmp.Or(err, inv.stopCause()); err == nil {
 			err = fault.New(status.ErrFailedPrecondition, "the agent function returned while Run was still running")
 		}
-		if err != nil {
-			inv.endTurn(nil, err)
-			err, late = inv.last.err, false
-		} else {
-			inv.dropTurn() // The agent answered without running the turn.
-		}
+		inv.endTurn(nil, err)
+		err = inv.last.err
 	}
 	if late && err == nil {
 		err = fault.New(fault.ErrLateWrite, "the agent wrote to the session outside a turn, and that was not saved: write before Run, or in the turn handler")
@@ -65,7 +61,7 @@ func (inv *invocation) output(result *aix.AgentResult, err error) (*wire.Output,
 	output := &wire.Output{SessionID: inv.sessionID, SnapshotID: inv.at.Anchor()}
 	end := inv.last
 	if err == nil && result != nil && (end.err == nil || end.reported) {
-		if result.FinishReason != "" {
+		if result.FinishReason != "" && end.err == nil {
 			end = finished(result.FinishReason)
 			end.savedAs = inv.last.savedAs
 		}

@@ -162,6 +162,9 @@ func (inv *invocation) work(begin func() (proceed bool)) {
 		result, err = inv.engine.cfg.Func(root.Context(inv.ctx), root)
 		return err
 	})
+	if err == nil {
+		err = inv.saveUnplayed(result)
+	}
 }
 
 // begin waits for the first input and the session. A send that gets no further

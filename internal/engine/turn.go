@@ -51,6 +51,21 @@ func (inv *invocation) Run(ctx context.Context, handler draft.Handler) error {
 	}
 }
 
+// saveUnplayed ends the first turn of an agent function that answered without
+// calling Run, since a turn that its caller sees succeed must be saved.
+func (inv *invocation) saveUnplayed(result *aix.AgentResult) error {
+	inv.mu.Lock()
+	t := inv.turn
+	unplayed := t != nil && !t.started
+	inv.mu.Unlock()
+	if !unplayed {
+		return nil
+	}
+	return inv.play(inv.ctx, t, func(context.Context, *aix.AgentInput, draft.Turn) (*aix.AgentFinishReason, error) {
+		return &cmp.Or(result, &aix.AgentResult{}).FinishReason, nil
+	})
+}
+
 // nextTurn returns nil when the inputs have ended, or with the reason why the
 // next one cannot run.
 func (inv *invocation) nextTurn(ctx context.Context) (*turn, error) {
