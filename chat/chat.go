@@ -37,6 +37,9 @@ type position struct {
 // is reported by the first call.
 func New[S any](agent api.BidiAction, opts ...Option) *Chat[S] {
 	cfg := configure(opts)
+	if cfg.remote.HTTP != nil || cfg.remote.Headers != nil {
+		cfg.fail(fault.New(ErrInvalidInput, "an HTTP client and headers are for chat.Remote: an agent in this process gets the call's context"))
+	}
 	var endpoint wire.Endpoint
 	if v := reflect.ValueOf(agent); agent == nil || v.Kind() == reflect.Pointer && v.IsNil() {
 		cfg.fail(fault.New(ErrInvalidInput, "chat.New was given a nil agent"))

@@ -1,4 +1,5 @@
-// Package chat is the caller's side of a conversation with an agent.
+// Package chat is the caller's side of a conversation with an agent, in this
+// process ([New]) or over HTTP ([Remote]).
 //
 // A [Chat] sends turns and remembers where the conversation is: at a session's
 // head, at a snapshot, or, for an agent without a store, in a state that it holds.

@@ -38,8 +38,9 @@ var (
 	ErrTurnTimeout = fault.ErrTurnTimeout
 	// ErrShuttingDown means that the instance takes no more turns.
 	ErrShuttingDown = fault.ErrShuttingDown
-	// ErrOutcomeUnknown means that the store did not confirm the turn, and may
-	// have saved it. Send it again with the same key, or read the session's head.
+	// ErrOutcomeUnknown means that the store or the server did not confirm the
+	// turn, and may have saved it. Send it again with the same key, or read the
+	// session's head.
 	ErrOutcomeUnknown = fault.ErrOutcomeUnknown
 )
 

@@ -4,6 +4,7 @@ import (
 	"cmp"
 
 	"github.com/turnloop-go/turnloop/internal/fault"
+	"github.com/turnloop-go/turnloop/internal/httpclient"
 	"github.com/turnloop-go/turnloop/internal/wire"
 )
 
@@ -12,6 +13,7 @@ type Option func(*config)
 
 type config struct {
 	at      position
+	remote  httpclient.Config
 	invalid error
 }
 
@@ -60,7 +62,8 @@ type sendConfig struct {
 // WithKey makes a send commit once, however often it is repeated and on whichever
 // instance: a repeat joins the running turn, or returns its saved outcome. Keys
 // belong to a session; a send that names no session gets the one that its key
-// leads to. The same key with another input is [ErrKeyReused].
+// leads to. The same key with another input is [ErrKeyReused]. Over HTTP it is the
+// Idempotency-Key header, which Genkit's own server ignores.
 func WithKey(key string) SendOption {
 	return func(c *sendConfig) { c.key, c.invalid = key, cmp.Or(c.invalid, wire.CheckID("key", key)) }
 }

@@ -10,6 +10,8 @@ import (
 
 	"github.com/turnloop-go/turnloop/internal/draft"
 	"github.com/turnloop-go/turnloop/internal/exact"
+	"github.com/turnloop-go/turnloop/internal/fault"
+	"github.com/turnloop-go/turnloop/internal/state"
 	"github.com/turnloop-go/turnloop/internal/wire"
 	"github.com/turnloop-go/turnloop/sessionrunner"
 )
@@ -25,6 +27,7 @@ type Response[S any] struct {
 	Artifacts []*sessionrunner.Artifact
 
 	endpoint    wire.Endpoint
+	held        *state.Wire // Shared with the chat, and never changed.
 	custom      json.RawMessage
 	knowsCustom bool
 }
@@ -76,14 +79,26 @@ func (r *Response[S]) State(ctx context.Context) (S, error) {
 	if r.knowsCustom || r.SnapshotID == "" {
 		return decodeCustom[S](r.custom)
 	}
-	snapshot, err := r.endpoint.Snapshot(ctx, &aix.GetSnapshotRequest{SnapshotID: r.SnapshotID})
+	snapshot, err := r.Snapshot(ctx)
 	if err != nil {
 		return *new(S), err
 	}
-	if snapshot.State == nil {
+	if snapshot.Status == StatusPending {
 		return *new(S), pending(r.SnapshotID)
 	}
-	return decodeCustom[S](snapshot.State.Custom)
+	return snapshot.State, nil
+}
+
+// Snapshot returns the conversation as this turn left it, whatever has been sent
+// since. Without a store, that is the state that came with the response.
+func (r *Response[S]) Snapshot(ctx context.Context) (*Snapshot[S], error) {
+	switch {
+	case r.SnapshotID != "":
+		return snapshotOf[S](r.endpoint.Snapshot(ctx, &aix.GetSnapshotRequest{SnapshotID: r.SnapshotID}))
+	case r.held != nil:
+		return heldSnapshot[S](r.SessionID, r.held)
+	}
+	return nil, fault.New(ErrNotFound, "the turn left no snapshot")
 }
 
 func decodeCustom[S any](custom json.RawMessage) (S, error) {

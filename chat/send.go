@@ -132,7 +132,7 @@ func (r *receiver[S]) respond(c *Chat[S], output *wire.Output, err error) (*Resp
 	}
 	response := &Response[S]{
 		SessionID: output.SessionID, SnapshotID: output.SnapshotID, FinishReason: output.FinishReason,
-		Message: output.Message, Artifacts: output.Artifacts, endpoint: c.endpoint,
+		Message: output.Message, Artifacts: output.Artifacts, endpoint: c.endpoint, held: output.State,
 	}
 	err = turnError(output.FinishReason, output.SessionID, output.SnapshotID, output.Error)
 	switch {

@@ -58,12 +58,7 @@ func (c *Chat[S]) Snapshot(ctx context.Context) (*Snapshot[S], error) {
 	at := c.position()
 	empty := &Snapshot[S]{SnapshotInfo: SnapshotInfo{SessionID: at.sessionID}}
 	if at.held != nil {
-		held, err := state.FromHeld(at.held)
-		if err != nil {
-			return nil, fault.New(ErrInvalidInput, "invalid state: %w", err)
-		}
-		copied, err := held.Public(at.sessionID)
-		return snapshotOf[S](&wire.Snapshot{SessionID: at.sessionID, State: copied}, err)
+		return heldSnapshot[S](at.sessionID, at.held)
 	}
 	init := at.init()
 	if init.SessionID == "" && init.SnapshotID == "" {
@@ -133,6 +128,16 @@ func snapshotOf[S any](w *wire.Snapshot, err error) (*Snapshot[S], error) {
 		}
 	}
 	return snapshot, nil
+}
+
+// heldSnapshot copies a state that the caller holds, without its private slots.
+func heldSnapshot[S any](sessionID string, w *state.Wire) (*Snapshot[S], error) {
+	held, err := state.FromHeld(w)
+	if err != nil {
+		return nil, fault.New(ErrInvalidInput, "invalid state: %w", err)
+	}
+	copied, err := held.Public(sessionID)
+	return snapshotOf[S](&wire.Snapshot{SessionID: sessionID, State: copied}, err)
 }
 
 func pending(snapshotID string) error {

@@ -63,7 +63,7 @@ func takeTurn[S any](ctx context.Context, c *chat.Chat[S], line string, out io.W
 	if resp.SnapshotID == "" {
 		return nil
 	}
-	parent, err := parentOf(ctx, c, resp.SnapshotID)
+	parent, err := parentOf(ctx, resp)
 	if err != nil {
 		return fmt.Errorf("the turn was saved as %s, but reading it back failed: %w", resp.SnapshotID, err)
 	}
@@ -71,21 +71,12 @@ func takeTurn[S any](ctx context.Context, c *chat.Chat[S], line string, out io.W
 	return nil
 }
 
-func parentOf[S any](ctx context.Context, c *chat.Chat[S], snapshotID string) (string, error) {
-	head, err := c.Snapshot(ctx)
+func parentOf[S any](ctx context.Context, resp *chat.Response[S]) (string, error) {
+	snapshot, err := resp.Snapshot(ctx)
 	if err != nil {
 		return "", err
 	}
-	if head.ID == snapshotID {
-		return head.ParentID, nil
-	}
-	all, err := c.Snapshots(ctx) // Another program has taken a turn since.
-	for _, snapshot := range all {
-		if snapshot.ID == snapshotID {
-			return snapshot.ParentID, nil
-		}
-	}
-	return "", cmp.Or[error](err, chat.ErrNotFound)
+	return snapshot.ParentID, nil
 }
 
 // printReply prints the text as it arrives, or at the end if none was streamed.

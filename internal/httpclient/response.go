@@ -1,0 +1,86 @@
+package httpclient
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"mime"
+	"net/http"
+
+	"github.com/turnloop-go/turnloop/internal/fault"
+	"github.com/turnloop-go/turnloop/internal/wire"
+)
+
+const eventStream = "text/event-stream"
+
+// frame is an event of a stream, or the whole of a plain response.
+type frame struct {
+	Message json.RawMessage `json:"message"`
+	Result  json.RawMessage `json:"result"`
+	Error   *fault.Failure  `json:"error"`
+}
+
+func (f *frame) isLast() bool { return f.Error != nil || bytes.HasPrefix(f.Result, []byte("{")) }
+
+func mediaType(resp *http.Response) string {
+	media, _, _ := mime.ParseMediaType(resp.Header.Get("Content-Type"))
+	return media
+}
+
+// receive passes on a response's chunks, and returns its last frame.
+func (c *Client) receive(ctx context.Context, call *call, resp *http.Response) (*frame, error) {
+	if resp.StatusCode != http.StatusOK {
+		page, _ := io.ReadAll(io.LimitReader(resp.Body, maxPage)) // The status says enough without it.
+		return nil, c.unexpected(call, resp, page)
+	}
+	if mediaType(resp) == eventStream {
+		return c.receiveStream(ctx, call, resp.Body)
+	}
+	body, err := io.ReadAll(io.LimitReader(resp.Body, int64(c.cfg.MaxFrame)+1))
+	if len(body) > c.cfg.MaxFrame {
+		err = errTooLarge
+	}
+	if err != nil {
+		return nil, c.broken(ctx, call, err)
+	}
+	var f frame
+	if json.Unmarshal(bytes.TrimPrefix(body, byteOrderMark), &f) != nil || !f.isLast() {
+		return nil, c.unexpected(call, resp, body[:min(len(body), maxPage)])
+	}
+	return &f, nil
+}
+
+func (c *Client) receiveStream(ctx context.Context, call *call, body io.Reader) (*frame, error) {
+	events := newEventReader(body, c.cfg.MaxFrame)
+	for {
+		data, err := events.next()
+		if err != nil {
+			return nil, c.broken(ctx, call, err)
+		}
+		if len(bytes.TrimSpace(data)) == 0 {
+			continue
+		}
+		var f frame
+		if err := json.Unmarshal(data, &f); err != nil {
+			return nil, c.broken(ctx, call, fmt.Errorf("a frame is malformed: %w", err))
+		}
+		if f.isLast() {
+			return &f, nil
+		}
+		if f.Message == nil || call.emit == nil {
+			continue
+		}
+		chunk, err := wire.DecodeChunk(f.Message)
+		if err != nil {
+			return nil, c.broken(ctx, call, err)
+		}
+		if chunk.ModelChunk == nil && chunk.Artifact == nil && len(chunk.CustomPatch) == 0 && chunk.TurnEnd == nil {
+			continue // A keep-alive.
+		}
+		if err := call.emit(wire.Event{Chunk: chunk}); err != nil {
+			return nil, err
+		}
+	}
+}
