@@ -1,0 +1,242 @@
+package flows
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/firebase/genkit/go/ai"
+
+	"github.com/turnloop-go/turnloop/sessionrunner"
+)
+
+// toolGrace is how long a stopped turn waits for its tools' results. It is short,
+// because the runtime discards a handler that overstays, with all that it has.
+const toolGrace = 100 * time.Millisecond
+
+// call is one run of Genkit's tool loop. Its hooks note what the loop adds to the
+// conversation, so what is stored does not depend on the request that a model
+// echoes, nor on what options and middleware put into that.
+type call struct {
+	session *sessionrunner.Session
+	extra   Extra
+	history []*ai.Message
+	cancel  context.CancelFunc
+
+	// These are set for a resume.
+	resume  *ai.GenerateActionResume
+	paused  *ai.Message
+	waiting []*ai.Message             // What came after the paused message.
+	held    map[toolID]map[string]any // The interrupts that stay open, with their metadata.
+
+	mu      sync.Mutex
+	rounds  [][]*ai.Message // What each iteration of the loop added before calling the model.
+	last    *ai.Message     // The end of this iteration's request, before other middleware.
+	asking  *ai.Message     // The model's message in this iteration.
+	results map[toolID]*ai.MultipartToolResponse
+	sendErr error
+	ended   bool
+	tools   sync.WaitGroup
+}
+
+// hooks is middleware that is built already.
+type hooks ai.Hooks
+
+func (hooks) Name() string                             { return "turnloop/flows" }
+func (h hooks) New(context.Context) (*ai.Hooks, error) { return (*ai.Hooks)(&h), nil }
+
+// MarshalJSON is for the trace, which records each middleware's configuration.
+func (hooks) MarshalJSON() ([]byte, error) { return []byte("{}"), nil }
+
+func (c *call) outer() hooks {
+	return hooks{WrapGenerate: c.beginIteration, WrapModel: c.callModel, WrapTool: c.callTool}
+}
+
+func (c *call) inner() hooks { return hooks{WrapGenerate: c.noteAppended} }
+
+func (c *call) run(ctx context.Context, generate generator) (*ai.ModelResponse, error) {
+	callCtx, cancel := context.WithCancel(withoutExtra(ctx))
+	defer cancel()
+	c.cancel = cancel
+	resp, err := generate(callCtx, c)
+	c.mu.Lock()
+	c.ended = true
+	if c.sendErr != nil && ctx.Err() == nil {
+		err = c.sendErr
+	}
+	c.mu.Unlock()
+	if err != nil {
+		cancel()
+		c.awaitTools(ctx)
+	}
+	return resp, err
+}
+
+// awaitTools waits for the tools that Genkit leaves running when another fails.
+func (c *call) awaitTools(ctx context.Context) {
+	idle := make(chan struct{})
+	go func() { // It outlives the turn only along with a tool that ignores its context.
+		c.tools.Wait()
+		close(idle)
+	}()
+	select {
+	case <-idle:
+	case <-ctx.Done():
+		select {
+		case <-idle:
+		case <-time.After(toolGrace):
+		}
+	}
+}
+
+func (c *call) send(ctx context.Context, chunk *ai.ModelResponseChunk) error {
+	err := c.session.SendModelChunk(ctx, chunk)
+	if err != nil && ctx.Err() == nil {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		c.sendErr = err
+		c.cancel()
+	}
+	return err
+}
+
+// beginIteration notes the round that the iteration before has finished.
+func (c *call) beginIteration(ctx context.Context, p *ai.GenerateParams, next ai.GenerateNext) (*ai.ModelResponse, error) {
+	var round []*ai.Message
+	if p.Iteration > 0 {
+		round = slices.Clone(p.Request.Messages[len(p.Request.Messages)-2:])
+	}
+	if p.Iteration == 1 && len(c.waiting) > 0 {
+		round = append(round, c.waiting...)
+		request := *p.Request
+		request.Messages = slices.Clone(request.Messages)
+		for _, m := range c.waiting {
+			request.Messages = append(request.Messages, m.Clone())
+		}
+		p.Request = &request
+	}
+	c.mu.Lock()
+	c.rounds = append(c.rounds[:min(p.Iteration, len(c.rounds))], round) // Middleware may go back and retry.
+	c.last, c.asking, c.results = nil, nil, map[toolID]*ai.MultipartToolResponse{}
+	if n := len(p.Request.Messages); n > 0 {
+		c.last = p.Request.Messages[n-1]
+	}
+	c.mu.Unlock()
+	return next(ctx, p)
+}
+
+// noteAppended keeps the messages that middleware adds after a tool round, which
+// is how Genkit's Filesystem delivers what a tool has read.
+func (c *call) noteAppended(ctx context.Context, p *ai.GenerateParams, next ai.GenerateNext) (*ai.ModelResponse, error) {
+	c.mu.Lock()
+	if i := slices.Index(p.Request.Messages, c.last); i >= 0 && p.Iteration > 0 && p.Iteration == len(c.rounds)-1 {
+		for _, m := range p.Request.Messages[i+1:] {
+			c.rounds[p.Iteration] = append(c.rounds[p.Iteration], m.Clone())
+		}
+		c.last = nil
+	}
+	c.mu.Unlock()
+	return next(ctx, p)
+}
+
+// callModel adds the Extra to a copy of the request, which the loop never sees.
+func (c *call) callModel(ctx context.Context, p *ai.ModelParams, next ai.ModelNext) (*ai.ModelResponse, error) {
+	request := *p.Request
+	request.Messages = c.extra.addTo(request.Messages)
+	resp, err := next(ctx, &ai.ModelParams{Request: &request, Callback: p.Callback})
+	if err == nil && resp != nil {
+		if resp.Request == nil {
+			resp.Request = p.Request
+		}
+		c.mu.Lock()
+		c.asking = resp.Message
+		c.mu.Unlock()
+	}
+	return resp, err
+}
+
+// callTool notes each result, since Genkit drops those of a round that fails.
+func (c *call) callTool(ctx context.Context, p *ai.ToolParams, next ai.ToolNext) (*ai.MultipartToolResponse, error) {
+	id := toolID{p.Request.Name, p.Request.Ref}
+	c.mu.Lock()
+	if metadata, held := c.held[id]; held && c.resuming() {
+		c.mu.Unlock()
+		return nil, ai.NewToolInterruptError(metadata)
+	}
+	if c.ended {
+		c.mu.Unlock()
+		return nil, context.Canceled
+	}
+	results := c.results
+	results[id] = nil // It has begun.
+	c.tools.Add(1)
+	c.mu.Unlock()
+	defer c.tools.Done()
+
+	result, err := next(ctx, p)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if paused, _ := ai.IsToolInterruptError(err); paused {
+		delete(results, id)
+	} else if err == nil {
+		results[id] = result
+	}
+	return result, err
+}
+
+// resuming reports whether the loop is still at the paused message.
+func (c *call) resuming() bool { return c.paused != nil && len(c.rounds) <= 1 }
+
+// transcript returns what the call adds to the history: after a resume, from the
+// paused message on.
+func (c *call) transcript(resp *ai.ModelResponse, err error) []*ai.Message {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	messages := slices.Concat(c.rounds...)
+	switch {
+	case c.resuming() && isPause(resp):
+		return slices.Concat([]*ai.Message{resp.Message}, c.waiting)
+	case c.resuming():
+		messages = slices.Concat(c.salvage(c.paused), c.waiting)
+	case err != nil && c.asking != nil && c.anyFinished():
+		messages = append(messages, c.salvage(c.asking.Clone())...)
+	}
+	if (err == nil || isPause(resp)) && resp.Message != nil {
+		messages = append(messages, resp.Message)
+	}
+	return messages
+}
+
+func (c *call) anyFinished() bool {
+	for _, result := range c.results {
+		if result != nil {
+			return true
+		}
+	}
+	return false
+}
+
+// salvage makes a round of a message whose tools were cut short. The round stays
+// open only if some of its interrupts have yet to be answered.
+func (c *call) salvage(m *ai.Message) []*ai.Message {
+	round, open := []*ai.Message{m}, false
+	for _, request := range unanswered(round) {
+		_, held := c.held[idOf(request)]
+		switch result, begun := c.results[idOf(request)]; {
+		case isFinished(request):
+		case held && c.resuming():
+			open = true
+		case result != nil:
+			finish(request, result)
+		case begun:
+			finish(request, noResult(unknown))
+		default:
+			finish(request, noResult(notRun))
+		}
+	}
+	if !open {
+		round, _ = closeRounds(round)
+	}
+	return round
+}

@@ -1,0 +1,81 @@
+package flows
+
+import (
+	"context"
+	"reflect"
+	"slices"
+
+	"github.com/firebase/genkit/go/ai"
+	"github.com/firebase/genkit/go/genkit"
+
+	"github.com/turnloop-go/turnloop/sessionrunner"
+)
+
+// Model answers each turn with genkit.Generate, on the session's history and the
+// context's [Extra]. It streams, and stores the tool rounds and the reply. What
+// the options put around the history, such as a system message, is not stored.
+//
+// A tool's interrupt pauses the turn until a resume answers it. A message that
+// comes instead closes the request as not run. A turn that fails keeps what its
+// tools have finished, and an empty input goes on from there.
+//
+// Model panics if g or an option is nil.
+func Model(g *genkit.Genkit, opts ...ai.GenerateOption) sessionrunner.TurnHandler {
+	if g == nil || slices.Contains(opts, nil) {
+		panic("turnloop: flows.Model was given a nil Genkit or option")
+	}
+	opts = slices.Clone(opts)
+	own := toolNames(opts)
+	return generator(func(ctx context.Context, c *call) (resp *ai.ModelResponse, err error) {
+		all := slices.Concat([]ai.GenerateOption{ai.WithUse(c.outer())}, opts, []ai.GenerateOption{
+			ai.WithUse(c.inner()),
+			ai.WithMessages(c.history...),
+			ai.WithTools(c.extra.toolsBesides(own)...),
+		})
+		if c.resume != nil {
+			// Genkit resumes only a conversation that ends with the paused message.
+			all = append(all, ai.WithPromptParts(), ai.WithToolResponses(c.resume.Respond...), ai.WithToolRestarts(c.resume.Restart...))
+		}
+		// Unlike WithStreaming, this keeps a callback among the options. It is not
+		// ranged over, because tools yield from goroutines of their own.
+		genkit.GenerateStream(ctx, g, all...)(func(v *ai.ModelStreamValue, failure error) bool {
+			if v.Done {
+				resp, err = v.Response, failure
+			} else {
+				_ = c.send(ctx, v.Chunk) // A failure cancels the call.
+			}
+			return true
+		})
+		return resp, err
+	}).turn
+}
+
+// toolNames returns the names given to ai.WithTools. Generate fails on a repeated
+// name before any hook runs, and has no other way to ask an option what it holds.
+func toolNames(opts []ai.GenerateOption) (names []string) {
+	for _, opt := range opts {
+		field := reflect.Indirect(reflect.ValueOf(opt)).FieldByName("Tools")
+		if !field.IsValid() {
+			continue
+		}
+		tools, _ := field.Interface().([]ai.ToolRef)
+		for _, tool := range tools {
+			names = append(names, tool.Name())
+		}
+	}
+	return names
+}
+
+// ResumeOptions passes an input's resume on, for a handler that calls Generate
+// itself. It is empty if there is none. Genkit's rules apply: the resume answers
+// every interrupt, and the paused message is the last. [Model] needs neither.
+func ResumeOptions(in *sessionrunner.AgentInput) []ai.GenerateOption {
+	if !resumes(in) {
+		return nil
+	}
+	return []ai.GenerateOption{ai.WithToolResponses(in.Resume.Respond...), ai.WithToolRestarts(in.Resume.Restart...)}
+}
+
+func resumes(in *sessionrunner.AgentInput) bool {
+	return in != nil && in.Resume != nil && len(in.Resume.Respond)+len(in.Resume.Restart) > 0
+}

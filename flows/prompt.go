@@ -1,0 +1,69 @@
+package flows
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/firebase/genkit/go/ai"
+	"github.com/firebase/genkit/go/genkit"
+
+	"github.com/turnloop-go/turnloop/sessionrunner"
+)
+
+// Prompt is [Model] for a Genkit prompt, such as genkit.LookupPrompt finds in a
+// .prompt file. Each turn renders it with input, or its defaults if that is nil.
+// The template places the conversation with {{history}}, and reads the custom
+// state as {{@state}}. The prompt's own messages are never stored.
+//
+// Prompt panics if g or prompt is nil.
+func Prompt(g *genkit.Genkit, prompt ai.Prompt, input any) sessionrunner.TurnHandler {
+	if g == nil || prompt == nil {
+		panic("turnloop: flows.Prompt was given a nil Genkit or prompt: check the prompt's name and directory")
+	}
+	return generator(func(ctx context.Context, c *call) (*ai.ModelResponse, error) {
+		// The rounds since the user's message follow all of the prompt, as they did
+		// in the call that made them.
+		asked := 1 + lastOfRole(c.history, ai.RoleUser)
+		rendered, err := prompt.Render(ai.NewHistoryContext(ctx, c.history[:asked]), input)
+		if err != nil {
+			return nil, fmt.Errorf("render the prompt %q: %w", prompt.Name(), err)
+		}
+		request := *rendered
+		request.Messages = slices.Clone(request.Messages)
+		for _, m := range c.history[asked:] {
+			request.Messages = append(request.Messages, m.Clone())
+		}
+		request.Resume = c.resume
+
+		var unregistered []ai.Tool
+		request.Tools = slices.Clone(request.Tools)
+		for _, ref := range c.extra.toolsBesides(request.Tools) {
+			if tool, ok := ref.(ai.Tool); ok && genkit.LookupTool(g, ref.Name()) == nil {
+				unregistered = append(unregistered, tool)
+			} else {
+				request.Tools = append(request.Tools, ref.Name())
+			}
+		}
+		request.Use = slices.Concat(refsTo(c.outer(), hooks{Tools: unregistered}), request.Use, refsTo(c.inner()))
+		return genkit.GenerateWithRequest(withGenkit(ctx, g), g, &request, nil, c.send)
+	}).turn
+}
+
+func refsTo(middleware ...ai.Middleware) (refs []*ai.MiddlewareRef) {
+	for _, m := range middleware {
+		refs = append(refs, &ai.MiddlewareRef{Name: m.Name(), Config: m})
+	}
+	return refs
+}
+
+// withGenkit makes genkit.FromContext work, which the Agents middleware needs.
+// Only Generate makes such a context, so one is begun and stopped at once.
+func withGenkit(ctx context.Context, g *genkit.Genkit) context.Context {
+	_, _ = genkit.Generate(ctx, g, ai.WithMessagesFn(func(seeded context.Context, _ any) ([]*ai.Message, error) {
+		ctx = seeded //nolint:fatcontext // It runs once.
+		return nil, errors.ErrUnsupported
+	}))
+	return ctx
+}
