@@ -1,0 +1,121 @@
+package httpserver
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+
+	"github.com/firebase/genkit/go/ai"
+	aix "github.com/firebase/genkit/go/ai/exp"
+
+	"github.com/turnloop-go/turnloop/internal/exact"
+	"github.com/turnloop-go/turnloop/internal/state"
+	"github.com/turnloop-go/turnloop/internal/wire"
+)
+
+// filter applies the user's filters to one reply. After an error, nothing that
+// it was given may be sent.
+type filter struct {
+	states []StateFilter
+	chunks []ChunkFilter
+
+	custom json.RawMessage // The custom state, as the agent's patches have built it.
+	shown  json.RawMessage // The same, as the caller has it.
+}
+
+func (f *filter) state(ctx context.Context, s *state.Wire) (*state.Wire, error) {
+	return chain(ctx, "state", f.states, s)
+}
+
+func chain[T any](ctx context.Context, what string, filters []func(context.Context, *T) (*T, error), v *T) (_ *T, err error) {
+	for _, filter := range filters {
+		if v == nil {
+			break
+		}
+		if v, err = filter(ctx, v); err != nil {
+			return nil, fmt.Errorf("the %s filter failed: %w", what, err)
+		}
+	}
+	return v, nil
+}
+
+// piece filters a state that holds only what is about to leave. It never returns a nil state.
+func (f *filter) piece(ctx context.Context, s *state.Wire) (*state.Wire, error) {
+	s, err := f.state(ctx, s)
+	if s == nil {
+		s = &state.Wire{}
+	}
+	return s, err
+}
+
+func (f *filter) output(ctx context.Context, output *wire.Output) (err error) {
+	if len(f.states) == 0 {
+		return nil
+	}
+	if output.State, err = f.state(ctx, output.State); err != nil || output.Message == nil && len(output.Artifacts) == 0 {
+		return err
+	}
+	result := &state.Wire{SessionID: output.SessionID, Artifacts: output.Artifacts}
+	if output.Message != nil {
+		result.Messages = []*ai.Message{output.Message}
+	}
+	result, err = f.piece(ctx, result)
+	output.Message, output.Artifacts = last(result.Messages), result.Artifacts
+	return err
+}
+
+// chunk returns nil if nothing of the chunk is left.
+func (f *filter) chunk(ctx context.Context, c *aix.AgentStreamChunk) (_ *aix.AgentStreamChunk, err error) {
+	if len(f.states) > 0 && c != nil {
+		shown := *c
+		if shown.Artifact, err = f.artifact(ctx, c.Artifact); err != nil {
+			return nil, err
+		}
+		if shown.CustomPatch, err = f.patch(ctx, c.CustomPatch); err != nil {
+			return nil, err
+		}
+		if shown.Artifact == nil && len(shown.CustomPatch) == 0 && shown.ModelChunk == nil && shown.TurnEnd == nil {
+			return nil, nil
+		}
+		c = &shown
+	}
+	return chain(ctx, "chunk", f.chunks, c)
+}
+
+func (f *filter) artifact(ctx context.Context, a *aix.Artifact) (*aix.Artifact, error) {
+	if a == nil {
+		return nil, nil
+	}
+	s, err := f.piece(ctx, &state.Wire{Artifacts: []*aix.Artifact{a}})
+	return last(s.Artifacts), err
+}
+
+// patch turns a change of the custom state into the change of its filtered form.
+func (f *filter) patch(ctx context.Context, patch aix.JSONPatch) (_ aix.JSONPatch, err error) {
+	if len(patch) == 0 {
+		return nil, nil
+	}
+	if f.custom, err = exact.Apply(f.custom, patch); err != nil {
+		return nil, fmt.Errorf("rebuilding the custom state for its filter: %w", err)
+	}
+	s, err := f.piece(ctx, &state.Wire{Custom: slices.Clone(f.custom)})
+	if err != nil {
+		return nil, err
+	}
+	before := f.shown
+	if f.shown = s.Custom; len(f.shown) == 0 {
+		f.shown = json.RawMessage("null")
+	}
+	if before == nil {
+		return exact.Replace(f.shown), nil
+	}
+	return exact.Diff(before, f.shown)
+}
+
+func last[T any](list []*T) *T {
+	if len(list) == 0 {
+		return nil
+	}
+	return list[len(list)-1]
+}
