@@ -1,7 +1,9 @@
 package engine
 
 import (
+	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -10,6 +12,7 @@ import (
 	aix "github.com/firebase/genkit/go/ai/exp"
 	"github.com/firebase/genkit/go/core/status"
 
+	"github.com/turnloop-go/turnloop/internal/exact"
 	"github.com/turnloop-go/turnloop/internal/fault"
 	"github.com/turnloop-go/turnloop/internal/journal"
 	"github.com/turnloop-go/turnloop/internal/snapid"
@@ -96,6 +99,7 @@ func (inv *invocation) endTurn(reason *aix.AgentFinishReason, err error) {
 	t := inv.turn
 	end, keep := inv.judge(reason, err)
 	work, bad := inv.draft.Take()
+	streamed := work.Custom
 	if bad == nil && keep {
 		bad = inv.engine.checkSize(work, inv.at.State)
 	}
@@ -120,6 +124,9 @@ func (inv *invocation) endTurn(reason *aix.AgentFinishReason, err error) {
 	}
 	if end.savedAs == "" && stored || !keep || len(t.answered) > 0 {
 		inv.draft.Reset(inv.at.State)
+	}
+	if saved := inv.at.State.Custom; saved != streamed && !handOver { // Clients keep the patches that they have seen.
+		inv.publish(&aix.AgentStreamChunk{CustomPatch: exact.Replace(json.RawMessage(cmp.Or(saved, "null")))})
 	}
 	if inv.run != nil && end.savedAs == "" && !handOver {
 		inv.run.advance(inv.key)

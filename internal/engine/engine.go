@@ -112,6 +112,9 @@ func (inv *invocation) prepare(ctx context.Context) (err error) {
 	if err := cmp.Or(context.Cause(ctx), inv.req.Busy.Check()); err != nil {
 		return err
 	}
+	if init.State != nil && (init.SessionID != "" || init.SnapshotID != "") {
+		return fault.New(fault.ErrInvalidInput, "send a state or an ID, not both: a state carries its own sessionId")
+	}
 	if e.cfg.Store == nil {
 		return inv.prepareHeld(ctx)
 	}
