@@ -15,21 +15,23 @@ import (
 	"github.com/turnloop-go/turnloop/chat"
 )
 
+// genkitEcho is echo for Genkit's own runtime.
+func genkitEcho(ctx context.Context, _ aix.Responder, s *aix.SessionRunner[notes]) (*aix.AgentResult, error) {
+	err := s.Run(ctx, func(_ context.Context, in *input) (*aix.TurnResult, error) {
+		if in.Message.Text() == "fail" {
+			return nil, errBoom
+		}
+		s.UpdateCustom(func(n notes) notes { n.Count++; return n })
+		s.AddMessages(ai.NewModelTextMessage("re:" + in.Message.Text()))
+		return nil, nil
+	})
+	return s.Result(), err
+}
+
 func TestGenkitsOwnAgents(t *testing.T) {
-	fn := func(ctx context.Context, _ aix.Responder, s *aix.SessionRunner[notes]) (*aix.AgentResult, error) {
-		err := s.Run(ctx, func(_ context.Context, in *input) (*aix.TurnResult, error) {
-			if in.Message.Text() == "fail" {
-				return nil, errBoom
-			}
-			s.UpdateCustom(func(n notes) notes { n.Count++; return n })
-			s.AddMessages(ai.NewModelTextMessage("re:" + in.Message.Text()))
-			return nil, nil
-		})
-		return s.Result(), err
-	}
 	for name, agent := range map[string]api.BidiAction{
-		"held":   aix.NewCustomAgent("held", fn),
-		"stored": aix.NewCustomAgent("stored", fn, aix.WithSessionStore(localstore.NewInMemorySessionStore[notes]())),
+		"held":   aix.NewCustomAgent("held", genkitEcho),
+		"stored": aix.NewCustomAgent("stored", genkitEcho, aix.WithSessionStore(localstore.NewInMemorySessionStore[notes]())),
 	} {
 		t.Run(name, func(t *testing.T) {
 			c := chat.New[notes](agent)

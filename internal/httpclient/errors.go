@@ -32,7 +32,7 @@ const (
 var (
 	markup = regexp.MustCompile(`(?is)<!--.*?(-->|$)|<script\b.*?(</script>|$)|<style\b.*?(</style>|$)|<[^>]*(>|$)`)
 	// Genkit's server sends no reason, so only its words tell a missing snapshot from a missing route.
-	missingSnapshot = regexp.MustCompile(`(?i)snapshot .*not found|no snapshot found`)
+	missingSnapshot = regexp.MustCompile(`(?i)(snapshot|session) ".*" (was )?not found|no snapshot found`)
 
 	// gatewayStatuses are the codes of proxies that Genkit's table lacks.
 	gatewayStatuses = map[int]status.Name{
