@@ -50,7 +50,7 @@ func sendHeader(req *wire.Request) (http.Header, error) {
 		if !httpguts.ValidHeaderFieldValue(req.Key) || strings.Trim(req.Key, " \t") != req.Key {
 			return nil, fault.New(fault.ErrInvalidID, "the key does not fit in an HTTP header: it has a control character, or a space at one end")
 		}
-		header[headerKey] = []string{req.Key} //nolint:staticcheck // See headerKey.
+		header[headerKey] = []string{req.Key}
 	}
 	return header, nil
 }

@@ -13,7 +13,7 @@ const maxRedirects = 10
 // parseURL never quotes a bad URL: there is no telling which part of it is secret.
 func parseURL(raw string) (*url.URL, error) {
 	u, err := url.Parse(raw)
-	problem := ""
+	var problem string
 	switch {
 	case raw == "":
 		problem = "is empty"
