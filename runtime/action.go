@@ -6,6 +6,7 @@ import (
 
 	"github.com/firebase/genkit/go/core/api"
 
+	"github.com/turnloop-go/turnloop/internal/engine"
 	"github.com/turnloop-go/turnloop/internal/wire"
 )
 
@@ -48,7 +49,9 @@ func (a *Agent[S]) RunBidiJSON(ctx context.Context, input json.RawMessage, cb fu
 	}
 	output, err := a.engine.Invoke(ctx, req, emitJSON(ctx, cb))
 	if err != nil {
-		return nil, err
+		// Genkit needs the IDs to link the error to its trace, and to forget the run.
+		trace := engine.TraceOf(err)
+		return &api.ActionRunResult[json.RawMessage]{TraceId: trace.TraceID, SpanId: trace.SpanID}, err
 	}
 	data, err := json.Marshal(output)
 	return &api.ActionRunResult[json.RawMessage]{Result: data, TraceId: output.Trace.TraceID, SpanId: output.Trace.SpanID}, err

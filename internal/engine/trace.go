@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"errors"
 	"strconv"
 
 	aix "github.com/firebase/genkit/go/ai/exp"
@@ -34,8 +35,26 @@ func (e *Engine) traceInvocation(ctx context.Context, req *wire.Request, fn func
 		if output != nil {
 			output.Trace = tracing.SpanTraceInfo(ctx)
 		}
+		if err != nil {
+			err = &tracedError{err, tracing.SpanTraceInfo(ctx)}
+		}
 		return output, err
 	})
+}
+
+type tracedError struct {
+	error
+	trace tracing.TraceInfo
+}
+
+func (e *tracedError) Unwrap() error { return e.error }
+
+// TraceOf returns the span of the invocation that returned err, if it had one.
+func TraceOf(err error) tracing.TraceInfo {
+	if traced := (*tracedError)(nil); errors.As(err, &traced) {
+		return traced.trace
+	}
+	return tracing.TraceInfo{}
 }
 
 func (inv *invocation) traceSession() {
