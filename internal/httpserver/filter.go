@@ -107,7 +107,7 @@ func (f *filter) patch(ctx context.Context, patch aix.JSONPatch) (_ aix.JSONPatc
 	if f.shown = s.Custom; len(f.shown) == 0 {
 		f.shown = json.RawMessage("null")
 	}
-	if before == nil {
+	if before == nil || patch[0].Path == "" { // A whole document stays one.
 		return exact.Replace(f.shown), nil
 	}
 	return exact.Diff(before, f.shown)

@@ -7,7 +7,7 @@ import (
 	"strings"
 )
 
-// operation answers one route.
+// operation is what a route does.
 type operation int
 
 const (

@@ -1,0 +1,2 @@
+// Package serving tests agents' HTTP handlers from outside, over real connections.
+package serving

@@ -1,0 +1,44 @@
+package httpserver
+
+import (
+	"encoding/json"
+	"strings"
+	"testing"
+
+	"github.com/firebase/genkit/go/ai"
+	aix "github.com/firebase/genkit/go/ai/exp"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+func TestAFrameIsOneASCIILineWithTheChunksJSON(t *testing.T) {
+	for _, text := range []string{"", "plain", "\"\\\n\r\t\x00\x7f<>&", "日本語 🙂 \u2028", "cut \xe6\x97"} {
+		part := ai.NewTextPart(text)
+		for _, m := range []*ai.ModelResponseChunk{
+			{Content: []*ai.Part{part}},
+			{Content: []*ai.Part{part}, Role: ai.RoleModel, Index: 3},
+			{Content: []*ai.Part{part}, Aggregated: true},
+			{Content: []*ai.Part{part}, Custom: text},
+			{Content: []*ai.Part{part, part}},
+			{Content: []*ai.Part{ai.NewJSONPart(text)}},
+			{Content: []*ai.Part{ai.NewReasoningPart(text, nil)}},
+			{Content: []*ai.Part{{Text: text, Metadata: map[string]any{text: 1}}}},
+		} {
+			chunk := &aix.AgentStreamChunk{ModelChunk: m}
+			want, err := json.Marshal(map[string]any{"message": chunk})
+			require.NoError(t, err)
+			frame, err := appendChunkFrame(nil, chunk)
+			require.NoError(t, err)
+			assert.Regexp(t, `^data: [ -\x7f]+\n\n$`, string(frame))
+			assert.JSONEq(t, string(want), strings.TrimPrefix(string(frame), "data: "))
+		}
+	}
+}
+
+func BenchmarkTextFrame(b *testing.B) {
+	chunk := &aix.AgentStreamChunk{ModelChunk: &ai.ModelResponseChunk{Role: ai.RoleModel, Content: []*ai.Part{ai.NewTextPart("a few words ")}}}
+	var frame []byte
+	for b.Loop() {
+		frame, _ = appendChunkFrame(frame[:0], chunk)
+	}
+}
