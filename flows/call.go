@@ -112,7 +112,7 @@ func (c *call) beginIteration(ctx context.Context, p *ai.GenerateParams, next ai
 		request := *p.Request
 		request.Messages = slices.Clone(request.Messages)
 		for _, m := range c.waiting {
-			request.Messages = append(request.Messages, m.Clone())
+			request.Messages = append(request.Messages, cloneMessage(m))
 		}
 		p.Request = &request
 	}
@@ -132,7 +132,7 @@ func (c *call) noteAppended(ctx context.Context, p *ai.GenerateParams, next ai.G
 	c.mu.Lock()
 	if i := slices.Index(p.Request.Messages, c.last); i >= 0 && p.Iteration > 0 && p.Iteration == len(c.rounds)-1 {
 		for _, m := range p.Request.Messages[i+1:] {
-			c.rounds[p.Iteration] = append(c.rounds[p.Iteration], m.Clone())
+			c.rounds[p.Iteration] = append(c.rounds[p.Iteration], cloneMessage(m))
 		}
 		c.last = nil
 	}
@@ -200,7 +200,7 @@ func (c *call) transcript(resp *ai.ModelResponse, err error) []*ai.Message {
 	case c.resuming():
 		messages = slices.Concat(c.salvage(c.paused), c.waiting)
 	case err != nil && c.asking != nil && c.anyFinished():
-		messages = append(messages, c.salvage(c.asking.Clone())...)
+		messages = append(messages, c.salvage(cloneMessage(c.asking))...)
 	}
 	if (err == nil || isPause(resp)) && resp.Message != nil {
 		messages = append(messages, resp.Message)

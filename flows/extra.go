@@ -40,7 +40,7 @@ func WithExtra(ctx context.Context, extra Extra) context.Context {
 	sum.Instructions += extra.Instructions
 	for _, m := range extra.Messages {
 		if m != nil {
-			sum.Messages = append(sum.Messages, m.Clone())
+			sum.Messages = append(sum.Messages, cloneMessage(m))
 		}
 	}
 	for _, tool := range extra.Tools {
@@ -65,7 +65,7 @@ func ExtraFrom(ctx context.Context) Extra {
 	}
 	extra := Extra{Instructions: bound.Instructions, Tools: slices.Clone(bound.Tools)}
 	for _, m := range bound.Messages {
-		extra.Messages = append(extra.Messages, m.Clone())
+		extra.Messages = append(extra.Messages, cloneMessage(m))
 	}
 	return extra
 }

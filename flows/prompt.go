@@ -33,7 +33,7 @@ func Prompt(g *genkit.Genkit, prompt ai.Prompt, input any) sessionrunner.TurnHan
 		request := *rendered
 		request.Messages = slices.Clone(request.Messages)
 		for _, m := range c.history[asked:] {
-			request.Messages = append(request.Messages, m.Clone())
+			request.Messages = append(request.Messages, cloneMessage(m))
 		}
 		request.Resume = c.resume
 

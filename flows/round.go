@@ -164,3 +164,12 @@ func closeRounds(history []*ai.Message) (_ []*ai.Message, changed bool) {
 	}
 	return history, changed
 }
+
+// cloneMessage also copies the parts, which Message.Clone shares.
+func cloneMessage(m *ai.Message) *ai.Message {
+	m = m.Clone()
+	for i, p := range m.Content {
+		m.Content[i] = p.Clone()
+	}
+	return m
+}

@@ -36,7 +36,7 @@ func (generate generator) turn(ctx context.Context, in *sessionrunner.AgentInput
 	}
 	before := c.history
 	if c.paused != nil {
-		c.history = append(slices.Clip(before), c.paused.Clone())
+		c.history = append(slices.Clip(before), cloneMessage(c.paused))
 	}
 
 	resp, err := c.run(ctx, generate)
