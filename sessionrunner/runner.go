@@ -4,8 +4,11 @@ import (
 	"context"
 	"reflect"
 
+	"github.com/firebase/genkit/go/ai"
+
 	"github.com/turnloop-go/turnloop/internal/draft"
 	"github.com/turnloop-go/turnloop/internal/fault"
+	"github.com/turnloop-go/turnloop/internal/toolcall"
 )
 
 // AgentFunc is an agent. It runs once for each invocation: one send, or one open
@@ -57,9 +60,16 @@ func (r *SessionRunner[S]) Run(ctx context.Context, handler TurnHandler) error {
 	})
 }
 
-// Result returns the usual result: the last message and the artifacts.
+// Result returns the usual result: the last message and the artifacts. If the
+// caller's own message is last, behind an open interrupt, it is the interrupt's.
 func (r *SessionRunner[S]) Result() *AgentResult {
-	return &AgentResult{Message: r.LastMessage(), Artifacts: r.Artifacts()}
+	result := &AgentResult{Message: r.LastMessage(), Artifacts: r.Artifacts()}
+	if result.Message != nil && result.Message.Role == ai.RoleUser {
+		if pause := toolcall.Find(r.view.Items(), toolcall.Nearby); pause != nil && len(pause.Open) > 0 {
+			result.Message = pause.Message
+		}
+	}
+	return result
 }
 
 // Custom returns a copy of the custom state; the zero S in a new session.

@@ -18,10 +18,6 @@ import (
 	"github.com/turnloop-go/turnloop/store"
 )
 
-// newPauseReach is how far from the end of the history a new pause is looked
-// for, so that a history without model messages is not searched on every turn.
-const newPauseReach = 64
-
 func claimMark(snapshotID, request string) string {
 	sum := sha256.Sum256([]byte(request))
 	return claimPrefix + snapid.Short(snapshotID) + "/" + hex.EncodeToString(sum[:12])
@@ -155,7 +151,7 @@ func (t *turn) settlePauses(parent *journal.Point, work state.State, reason aix.
 	if len(t.answered) > 0 && reason != aix.AgentFinishReasonInterrupted {
 		work = resolve(work, t.answered)
 	}
-	reach := newPauseReach
+	reach := toolcall.Nearby
 	if len(parent.Pauses) > 0 {
 		reach = toolcall.Anywhere
 	}

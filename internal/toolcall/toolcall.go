@@ -18,8 +18,12 @@ const (
 	finishedKey  = "pendingOutput" // The tool finished while another one paused.
 )
 
-// Anywhere lets [Find] look through the whole history.
-const Anywhere = math.MaxInt
+// How far back [Find] looks. Nearby keeps a long history without model messages
+// from being searched on every turn.
+const (
+	Nearby   = 64
+	Anywhere = math.MaxInt
+)
 
 // ID names the request that a tool request or response belongs to, or is "".
 func ID(p *ai.Part) string {
