@@ -84,7 +84,7 @@ func TestAClientThatStopsReadingLosesItsTurn(t *testing.T) {
 				return err
 			}, memstore.New())
 			s := serveOver(t, c.http2, &http.Server{Handler: c.wrap(agent.Handler(runtime.WithWriteTimeout(time.Second)))})
-			defer s.stream(turn("s", "flood")).hangUp()
+			s.stream(turn("s", "flood")) // Never read.
 
 			require.Error(t, <-stopped)
 			assert.Less(t, sent.Load(), int64(flood/2), "no more than the connection's buffers hold")
