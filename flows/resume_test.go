@@ -62,7 +62,7 @@ func TestResumeWithAndAfterAMessage(t *testing.T) {
 		open := r.pause(c, "call pay pay")
 		first, second := open[0].Restart(nil), open[1].Restart(nil)
 		first.Message, second.Message = ai.NewUserTextMessage("one"), ai.NewUserTextMessage("two")
-		assert.Equal(t, sessionrunner.FinishReasonInterrupted, r.input(c, first).FinishReason)
+		assert.Equal(t, open[1:], r.input(c, first).Interrupts())
 		assert.Equal(t, "re two", r.input(c, second).Text())
 		r.send(c, "ok")
 		seen := r.seen()
@@ -138,4 +138,16 @@ func TestResumeOptions(t *testing.T) {
 	})
 	open := r.pause(c, "call pay pay")
 	assert.Equal(t, "re pay=paid pay=no", r.input(c, chat.Answers(open[0].Restart(nil), open[1].Respond("no"))).Text())
+}
+
+func TestMessageClosesThePauseForGood(t *testing.T) {
+	everyWay(t, func(t *testing.T, r *rig, c *chat.Chat[any]) {
+		open := r.pause(c, "call look pay")
+		r.send(c, "never mind")
+		_, err := c.SendInput(t.Context(), open[0].Restart(nil))
+		require.ErrorIs(t, err, chat.ErrAnswered)
+		r.send(c, "ok")
+		seen := r.seen()
+		assert.Equal(t, []string{"user: call look pay", "model: look() pay()", "tool: look=seen pay=not run", "user: never mind", "model: re never mind", "user: ok"}, seen[len(seen)-6:])
+	})
 }
