@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"testing"
 	"time"
@@ -29,6 +30,7 @@ type app struct {
 	t     *testing.T
 	ctx   context.Context
 	g     *genkit.Genkit
+	only  []string
 	model scriptedModel
 }
 
@@ -37,10 +39,11 @@ func onEachBackend(t *testing.T, test func(t *testing.T, a *app)) {
 	backends.Run(t, func(t *testing.T, open func() store.Store) { test(t, newApp(t, open())) })
 }
 
-func newApp(t *testing.T, st store.Store) *app {
+// newApp defines all the agents, or only those named: inferring their schemas is slow.
+func newApp(t *testing.T, st store.Store, only ...string) *app {
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	t.Cleanup(cancel)
-	a := &app{t: t, ctx: ctx, g: genkit.Init(ctx)}
+	a := &app{t: t, ctx: ctx, g: genkit.Init(ctx), only: only}
 	a.defineModelAgents(st)
 
 	a.defineCustom("customAgentBlocking", st, func(ctx context.Context, _ *runner) error {
@@ -69,7 +72,7 @@ func newApp(t *testing.T, st store.Store) *app {
 }
 
 func (a *app) defineModelAgents(st store.Store) {
-	model := genkit.DefineModel(a.g, "test/scripted",
+	model := genkit.DefineModelAction(a.g, "test/scripted",
 		&ai.ModelOptions{Supports: &ai.ModelSupports{Multiturn: true, Tools: true, SystemRole: true}}, a.model.generate)
 	plain := genkit.DefineTool(a.g, "testTool", "Answers at once.", func(*ai.ToolContext, object) (string, error) {
 		return "tool called", nil
@@ -107,6 +110,9 @@ func (a *app) defineCustom(name string, st store.Store, work func(context.Contex
 }
 
 func (a *app) define(name string, st store.Store, fn sessionrunner.AgentFunc[object]) {
+	if a.only != nil && !slices.Contains(a.only, name) {
+		return
+	}
 	agent := runtime.DefineCustomAgent(name, fn, st, runtime.WithGenkit(a.g))
 	a.t.Cleanup(func() {
 		// The context has ended by now, so this stops any run that a case left pending.
@@ -142,7 +148,7 @@ func (m *scriptedModel) script(responses []*ai.ModelResponse, chunks [][]*ai.Mod
 	m.calls, m.responses, m.chunks = 0, responses, chunks
 }
 
-func (m *scriptedModel) generate(ctx context.Context, req *ai.ModelRequest, stream ai.ModelStreamCallback) (*ai.ModelResponse, error) {
+func (m *scriptedModel) generate(ctx context.Context, req *ai.ModelRequest, _ any, stream ai.ModelStreamCallback) (*ai.ModelResponse, error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	i := m.calls

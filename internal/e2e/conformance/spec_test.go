@@ -42,7 +42,7 @@ func runCases(t *testing.T, path string) {
 		st := open()
 		for _, c := range spec.Tests {
 			t.Run(c.Name, func(t *testing.T) {
-				run := &caseRun{app: newApp(t, st), agent: c.Agent, captured: object{}}
+				run := &caseRun{app: newApp(t, st, c.Agent), agent: c.Agent, captured: object{}}
 				for i, raw := range c.Steps {
 					t.Logf("step %d: %s", i+1, raw["type"])
 					run.step(raw)

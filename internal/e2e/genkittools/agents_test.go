@@ -24,7 +24,7 @@ type tally struct {
 // that "fail" fails and "wait" waits to be stopped.
 func defineAgents(ctx context.Context, st store.Store) []runtime.Servable {
 	g := genkit.Init(ctx)
-	model := genkit.DefineModel(g, "test/echo", &ai.ModelOptions{Supports: &ai.ModelSupports{Multiturn: true, Tools: true}}, echo)
+	model := genkit.DefineModelAction(g, "test/echo", &ai.ModelOptions{Supports: &ai.ModelSupports{Multiturn: true, Tools: true}}, echo)
 	pay := genkit.DefineTool(g, "pay", "Pays once approved.", func(ctx *ai.ToolContext, in map[string]any) (string, error) {
 		if !ctx.IsResumed() {
 			return "", ctx.Interrupt(&ai.InterruptOptions{})
@@ -54,7 +54,7 @@ func defineAgents(ctx context.Context, st store.Store) []runtime.Servable {
 }
 
 // echo streams the user's text or a tool's output back word by word. On "pay" it calls that tool.
-func echo(ctx context.Context, req *ai.ModelRequest, stream ai.ModelStreamCallback) (*ai.ModelResponse, error) {
+func echo(ctx context.Context, req *ai.ModelRequest, _ any, stream ai.ModelStreamCallback) (*ai.ModelResponse, error) {
 	resp := &ai.ModelResponse{Request: req, FinishReason: ai.FinishReasonStop}
 	last := req.Messages[len(req.Messages)-1]
 	text := last.Text()
