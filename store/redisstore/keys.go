@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"encoding/binary"
 	"encoding/hex"
+	"strconv"
 	"strings"
 
 	"github.com/turnloop-go/turnloop/store"
@@ -25,6 +26,9 @@ var keyNames = [...]string{
 const (
 	logKey     = 1  // the index of "log" in keyNames
 	digestSize = 16 // bytes of SHA-256 in a hash tag
+
+	// worklistShards is part of the layout: every instance must look in the same ones.
+	worklistShards = 4
 )
 
 // escapeBraces keeps a prefix from making a hash tag of its own.
@@ -47,6 +51,13 @@ func sessionKeys(prefix string, key store.Key) []string {
 		keys[i] = all.String()[start:]
 	}
 	return keys
+}
+
+// worklistKey returns PREFIX{DIGEST}:jobs, a sorted set of jobs by the time when
+// they are due. Each of an agent's shards has a hash tag of its own.
+func worklistKey(prefix, agent string, shard int) string {
+	sum := sha256.Sum256(appendFields(nil, agent, strconv.Itoa(shard)))
+	return prefix + "{" + hex.EncodeToString(sum[:digestSize]) + "}:jobs"
 }
 
 // appendFields encodes fields so that no two lists of them give the same bytes.

@@ -16,17 +16,20 @@ var luaFiles embed.FS
 
 // Redis builds a script's functions anew on every call, so each script has only the shared parts that it uses.
 var (
-	acquireScript = newScript("queue", "retain", "view", "acquire")
-	commitScript  = newScript("queue", "announce", "retain", "commit")
-	releaseScript = newScript("queue", "announce", "retain", "release")
-	renewScript   = newScript("retain", "renew")
-	stopScript    = newScript("queue", "stop")
-	readScript    = newScript("view", "read")
+	acquireScript = newScript("prelude", "queue", "retain", "view", "acquire")
+	commitScript  = newScript("prelude", "queue", "announce", "retain", "commit")
+	releaseScript = newScript("prelude", "queue", "announce", "retain", "release")
+	renewScript   = newScript("prelude", "retain", "renew")
+	stopScript    = newScript("prelude", "queue", "stop")
+	readScript    = newScript("prelude", "view", "read")
+
+	scheduleScript = newScript("schedule")
+	dueScript      = newScript("due")
 )
 
 func newScript(parts ...string) *redis.Script {
 	var source strings.Builder
-	for _, part := range append([]string{"prelude"}, parts...) {
+	for _, part := range parts {
 		text, err := luaFiles.ReadFile("lua/" + part + ".lua")
 		if err != nil {
 			panic(err)
@@ -36,16 +39,18 @@ func newScript(parts ...string) *redis.Script {
 	return redis.NewScript(source.String())
 }
 
-// run runs a script on a session. The client may send it more than once.
+// run runs a script on a session.
 func (s *Store) run(ctx context.Context, script *redis.Script, key store.Key, args ...any) (any, error) {
-	if err := ctx.Err(); err != nil {
-		return nil, err
-	}
-	reply, err := script.Run(ctx, s.client, sessionKeys(s.prefix, key), args...).Result()
-	if err != nil {
-		return nil, classify(ctx, err)
-	}
-	return reply, nil
+	return s.eval(ctx, script, sessionKeys(s.prefix, key), args...)
+}
+
+// eval runs a script on the master of its keys. The client may send it more than once.
+func (s *Store) eval(ctx context.Context, script *redis.Script, keys []string, args ...any) (reply any, err error) {
+	err = persist(ctx, func() (err error) {
+		reply, err = script.Run(ctx, s.client, keys, args...).Result()
+		return err
+	})
+	return reply, err
 }
 
 // micros rounds a duration up to the scripts' unit, and caps it so that a deadline is exact in Lua.

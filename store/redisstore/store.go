@@ -16,6 +16,7 @@ type Store struct {
 var (
 	_ store.Store    = (*Store)(nil)
 	_ store.Notifier = (*Store)(nil)
+	_ store.Worklist = (*Store)(nil)
 )
 
 // Option configures a [Store].

@@ -15,7 +15,7 @@ type check struct {
 // Run runs the suite as subtests of t, and returns when they have ended. Each
 // calls open once, perhaps concurrently; open may share a store between them, and
 // frees what it made with t.Cleanup. The wake-up checks skip a store that is not
-// a [store.Notifier].
+// a [store.Notifier], and the worklist checks one that is not a [store.Worklist].
 func Run(t *testing.T, open func(t *testing.T) store.Store) {
 	t.Helper()
 	for _, group := range []struct {
@@ -29,6 +29,7 @@ func Run(t *testing.T, open func(t *testing.T) store.Store) {
 		{"Marks", markChecks},
 		{"Events", eventChecks},
 		{"Wake", wakeChecks},
+		{"Worklist", worklistChecks},
 	} {
 		t.Run(group.name, func(t *testing.T) {
 			for _, c := range group.checks {
