@@ -83,7 +83,7 @@ func (c *Chat[S]) stream(call func(wire.Emit) (*wire.Output, error)) iter.Seq2[*
 		if response, err := r.respond(c, output, err); response == nil {
 			yield(nil, err)
 		} else {
-			yield(&Chunk[S]{Response: response}, err)
+			yield(&Chunk[S]{Response: response, Restarted: r.restarted}, err)
 		}
 	}
 }
@@ -101,6 +101,9 @@ type receiver[S any] struct {
 func (r *receiver[S]) receive(event wire.Event) error {
 	if r.left {
 		return errLoopLeft
+	}
+	if event.Chunk == nil {
+		return nil
 	}
 	if r.cursor.Attempt != 0 && event.Cursor.Attempt != r.cursor.Attempt {
 		r.restarted, r.custom = true, nil

@@ -71,7 +71,8 @@ func newHandler(agents []Servable, opts []HandlerOption) (http.Handler, error) {
 }
 
 // Target is what an HTTP request is about: a turn's init, or the IDs in the data
-// of another route. What the request leaves out is zero.
+// of another route. What the request leaves out is zero. A request that follows a
+// stream has only the stream's ID, as SnapshotID.
 type Target struct {
 	Agent      string
 	SessionID  string

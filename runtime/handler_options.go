@@ -81,12 +81,23 @@ func WithKeepAlive(interval time.Duration) HandlerOption {
 }
 
 // WithWriteTimeout sets how long a write may wait for a client that is not reading,
-// before its turn is aborted. The default is 30 seconds. It takes the place of
+// before it counts as gone. The default is 30 seconds. It takes the place of
 // http.Server's WriteTimeout, and does not limit how long a response lasts.
 func WithWriteTimeout(d time.Duration) HandlerOption {
 	return func(c *handlerConfig) error {
 		c.WriteTimeout = d
 		return atLeast("WithWriteTimeout", d, time.Millisecond)
+	}
+}
+
+// WithResumableStreams lets every streamed turn outlive its connection, as a turn
+// with an Idempotency-Key does. The response has an X-Genkit-Stream-Id header, and
+// sending that back to any instance replays the stream and follows it. Closing the
+// connection then no longer aborts a turn. It does nothing for an agent without a store.
+func WithResumableStreams() HandlerOption {
+	return func(c *handlerConfig) error {
+		c.Resumable = true
+		return nil
 	}
 }
 

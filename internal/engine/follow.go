@@ -24,6 +24,7 @@ type follower struct {
 	call   call // Its print is empty if the input is not known.
 	cursor wire.Cursor
 	emit   wire.Emit
+	greet  bool // It owes the event which says that the stream was found.
 
 	running bool // It was seen running.
 	len     int  // Of the log, when it was last seen.
@@ -41,7 +42,7 @@ func (e *Engine) Follow(ctx context.Context, streamID string, after wire.Cursor,
 	if err != nil {
 		return nil, err
 	}
-	f := &follower{engine: e, key: key, call: call{id: streamID}, cursor: after, emit: emit}
+	f := &follower{engine: e, key: key, call: call{id: streamID}, cursor: after, emit: emit, greet: emit != nil}
 	output, err := f.follow(ctx)
 	switch {
 	case !errors.Is(err, errOrphaned):
@@ -103,6 +104,12 @@ func (f *follower) advance(s *session, asked int64) (progress, error) {
 		return done, fault.New(fault.ErrKeyReused, "this key was already used with another input: give each send its own key")
 	}
 	f.running = f.running || running
+	if f.greet {
+		f.greet = false
+		if err := f.emit(wire.Event{}); err != nil {
+			return done, err
+		}
+	}
 
 	if f.emit != nil && epoch != 0 {
 		if epoch != f.cursor.Attempt {

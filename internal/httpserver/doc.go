@@ -6,6 +6,7 @@
 //	body.go      reads the body, within its limits
 //	provider.go  runs the context providers
 //	exchange.go  calls the agent
+//	turn.go      sends a turn or follows one, with its key and cursor
 //	filter.go    and redact.go decide what the caller may see
 //	reply.go     answers in frames or in one piece, encoded by frame.go
 //	sender.go    writes to a client that may have stopped reading

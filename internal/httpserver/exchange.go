@@ -20,12 +20,16 @@ type exchange struct {
 	request *http.Request
 	reply   *reply
 	filter  filter
+	after   wire.Cursor // The caller has the chunks up to here.
+	broken  error       // Why a chunk could not be filtered or sent.
 }
 
 // call is a decoded request, ready to run once its caller is known.
 type call struct {
-	target wire.Init
-	run    func(context.Context) (result any, err error)
+	target   wire.Init
+	streamID string // Set if the send can be followed.
+	follows  bool   // It opens its stream itself.
+	run      func(context.Context) (result any, err error)
 }
 
 // serve always ends the reply, with a result or an error.
@@ -36,8 +40,11 @@ func (x *exchange) serve(ctx context.Context, op operation) {
 	}
 	failure := x.redact(ctx, fault.Of(err))
 	code := failure.Status.HTTPCode()
-	if errors.Is(err, errBodyTooLarge) {
+	switch {
+	case errors.Is(err, errBodyTooLarge):
 		code = http.StatusRequestEntityTooLarge
+	case errors.Is(err, errNoStream):
+		code = http.StatusNoContent
 	}
 	x.reply.refuse(code, failure)
 }
@@ -54,12 +61,11 @@ func (x *exchange) answer(ctx context.Context, op operation) error {
 	if ctx, err = x.server.provide(ctx, x.request, body.Data, Target{x.agent.Name, c.target}); err != nil {
 		return err
 	}
-	if wantsStream(x.request) {
-		if !x.reply.stream(x.server.KeepAlive) {
-			x.server.unflushed.Do(func() {
-				x.agent.Logger().Warn("streams will arrive late: a middleware's http.ResponseWriter has neither Flush nor Unwrap")
-			})
-		}
+	if c.streamID != "" {
+		x.reply.w.Header().Set(wire.HeaderStreamID, c.streamID)
+	}
+	if wantsStream(x.request) && !c.follows {
+		x.openStream()
 	} else if op == waitForSnapshot {
 		x.reply.keepAlive(x.server.KeepAlive)
 	}
@@ -70,14 +76,22 @@ func (x *exchange) answer(ctx context.Context, op operation) error {
 	return x.reply.result(result)
 }
 
+// openStream sends the stream's headers, unless they are out.
+func (x *exchange) openStream() {
+	if !x.reply.streaming && !x.reply.stream(x.server.KeepAlive) {
+		x.server.unflushed.Do(func() {
+			x.agent.Logger().Warn("streams will arrive late: a middleware's http.ResponseWriter has neither Flush nor Unwrap")
+		})
+	}
+}
+
 func (x *exchange) decode(op operation, body envelope) (call, error) {
 	switch op {
 	case runTurn:
-		init, err := wire.DecodeInit(body.Init)
-		return call{init, func(ctx context.Context) (any, error) { return x.turn(ctx, init, body.Data) }}, err
+		return x.decodeTurn(body)
 	case abort:
 		req, err := wire.DecodeAbortRequest(body.Data)
-		return call{wire.Init{SessionID: req.SessionID, SnapshotID: req.SnapshotID}, func(ctx context.Context) (any, error) {
+		return call{target: wire.Init{SessionID: req.SessionID, SnapshotID: req.SnapshotID}, run: func(ctx context.Context) (any, error) {
 			return x.agent.Endpoint.Abort(ctx, req)
 		}}, err
 	}
@@ -86,7 +100,7 @@ func (x *exchange) decode(op operation, body envelope) (call, error) {
 		read = x.agent.Endpoint.Wait
 	}
 	req, err := wire.DecodeSnapshotRequest(body.Data)
-	return call{wire.Init{SessionID: req.SessionID, SnapshotID: req.SnapshotID}, func(ctx context.Context) (any, error) {
+	return call{target: wire.Init{SessionID: req.SessionID, SnapshotID: req.SnapshotID}, run: func(ctx context.Context) (any, error) {
 		snapshot, err := read(ctx, req)
 		if err != nil {
 			return nil, err
@@ -95,46 +109,6 @@ func (x *exchange) decode(op operation, body envelope) (call, error) {
 		snapshot.State, err = x.filter.state(ctx, snapshot.State)
 		return snapshot, err
 	}}, err
-}
-
-func (x *exchange) turn(ctx context.Context, init wire.Init, data []byte) (*wire.Output, error) {
-	input, err := wire.DecodeInput(data)
-	if err != nil {
-		return nil, err
-	}
-	req := &wire.Request{Init: init, Input: input, Busy: wire.Busy(x.request.Header.Get(wire.HeaderBusy))}
-	return x.relay(ctx, func(emit wire.Emit) (*wire.Output, error) { return x.agent.Endpoint.Invoke(ctx, req, emit) })
-}
-
-// relay passes on a turn's chunks, and returns its output as the caller may see
-// it. Once a chunk could not be filtered or sent, the output is withheld too.
-func (x *exchange) relay(ctx context.Context, run func(wire.Emit) (*wire.Output, error)) (*wire.Output, error) {
-	var emit wire.Emit
-	var broken error
-	if x.reply.streaming {
-		emit = func(event wire.Event) error {
-			if broken == nil {
-				broken = x.protect(func() error { return x.forward(ctx, event) })
-			}
-			return broken
-		}
-	}
-	output, err := run(emit)
-	if broken != nil {
-		return nil, broken
-	}
-	if err != nil {
-		return nil, err
-	}
-	output.Error = x.redact(ctx, output.Error)
-	return output, x.filter.output(ctx, output)
-}
-
-func (x *exchange) forward(ctx context.Context, event wire.Event) (err error) {
-	if event.Chunk, err = x.filter.chunk(ctx, event.Chunk); err != nil {
-		return err
-	}
-	return x.reply.event(event)
 }
 
 // protect turns a panic in a provider, an owner function or a filter into a private error.

@@ -8,6 +8,8 @@ import (
 
 	"github.com/firebase/genkit/go/ai"
 	aix "github.com/firebase/genkit/go/ai/exp"
+
+	"github.com/turnloop-go/turnloop/internal/wire"
 )
 
 // Frames are shaped for Genkit's JavaScript client. It throws on comments and
@@ -46,6 +48,17 @@ func appendChunkFrame(b []byte, chunk *aix.AgentStreamChunk) ([]byte, error) {
 		b = appendString(append(b, `,"role":`...), string(m.Role))
 	}
 	return append(b, "}}}\n\n"...), nil
+}
+
+// addCursor puts a cursor, unless it is zero, into the last frame of b.
+func addCursor(b []byte, c wire.Cursor) []byte {
+	if c.Attempt == 0 {
+		return b
+	}
+	const end = "}\n\n"
+	b = strconv.AppendInt(append(b[:len(b)-len(end)], `,"seq":`...), int64(c.Seq), 10)
+	b = strconv.AppendInt(append(b, `,"attempt":`...), c.Attempt, 10)
+	return append(b, end...)
 }
 
 func isBareText(chunk *aix.AgentStreamChunk) bool {

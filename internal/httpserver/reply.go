@@ -76,7 +76,7 @@ func (r *reply) event(event wire.Event) error {
 		if err != nil {
 			return fmt.Errorf("encoding a chunk: %w", err)
 		}
-		r.pending = frames
+		r.pending = addCursor(frames, event.Cursor)
 	}
 	if len(r.pending) == 0 || event.More && len(r.pending) < writeSize {
 		return nil
@@ -109,7 +109,9 @@ func (r *reply) refuse(code int, failure *fault.Failure) {
 		if failure.Reason != "" {
 			r.w.Header().Set(wire.HeaderReason, failure.Reason)
 		}
-		r.pending = fmt.Appendln(r.pending, failure.Message)
+		if code != http.StatusNoContent {
+			r.pending = fmt.Appendln(r.pending, failure.Message)
+		}
 	}
 	r.end(code, plainType)
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"log/slog"
 	"net/http"
+	"strconv"
 	"sync"
 	"time"
 
@@ -30,6 +31,7 @@ type Config struct {
 	MaxJSONDepth int
 	KeepAlive    time.Duration
 	WriteTimeout time.Duration
+	Resumable    bool
 	StateFilters []StateFilter
 	ChunkFilters []ChunkFilter
 }
@@ -55,6 +57,16 @@ func New(cfg Config, agents ...Agent) http.Handler {
 	return s
 }
 
+// advertise tells a client what it may rely on.
+func (s *server) advertise(header http.Header, agent *Agent) {
+	if agent.Endpoint.Serializes() {
+		header[wire.HeaderFeatures] = []string{wire.FeatureSerial, wire.FeatureKeys}
+	}
+	if s.KeepAlive > 0 {
+		header.Set(wire.HeaderKeepAlive, strconv.FormatInt(s.KeepAlive.Milliseconds(), 10))
+	}
+}
+
 func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	ctx, cancel := context.WithCancelCause(r.Context())
 	defer cancel(nil)
@@ -66,8 +78,11 @@ func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		out.refuse(http.StatusNotFound, fault.Of(fault.New(status.ErrNotFound, "no agent is served at this path: it must end in /agents/{name}, or in /getSnapshot, /waitForSnapshot or /abort below that")))
 		return
 	}
-	if agent.Endpoint.Serializes() {
-		w.Header().Set(wire.HeaderFeatures, wire.FeatureSerial)
+	s.advertise(w.Header(), agent)
+	if r.Method == http.MethodOptions {
+		w.Header().Set("Allow", "OPTIONS, POST")
+		w.WriteHeader(http.StatusNoContent)
+		return
 	}
 	if r.Method != http.MethodPost {
 		w.Header().Set("Allow", http.MethodPost)

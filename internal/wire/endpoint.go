@@ -12,7 +12,8 @@ type Endpoint interface {
 	// fate is unknown; a turn that failed is an Output with an Error.
 	Invoke(ctx context.Context, req *Request, emit Emit) (*Output, error)
 	// Follow replays a stream after a cursor and follows it to its end. A
-	// detached run's stream has the ID of its pending snapshot.
+	// detached run's stream has the ID of its pending snapshot. An event without
+	// a chunk may come first, to say that the stream was found.
 	Follow(ctx context.Context, streamID string, after Cursor, emit Emit) (*Output, error)
 	// Snapshot reads a snapshot, or a session's head.
 	Snapshot(ctx context.Context, req *aix.GetSnapshotRequest) (*Snapshot, error)
