@@ -10,18 +10,20 @@ import (
 	"github.com/turnloop-go/turnloop/store"
 )
 
-// Store is a [store.Store] and a [store.Notifier] for one process.
+// Store is a [store.Store], a [store.Notifier] and a [store.Worklist] for one process.
 type Store struct {
 	backend   Backend
 	sessions  table
 	epochs    epochs
 	listeners listeners
+	jobs      worklist
 	closed    atomic.Bool
 }
 
 // New returns a store that is the backend's only user.
 func New(backend Backend) *Store {
-	return &Store{backend: backend}
+	keeper, _ := backend.(JobKeeper)
+	return &Store{backend: backend, jobs: worklist{due: map[store.Job]time.Time{}, keeper: keeper}}
 }
 
 // Close makes later calls fail with [store.ErrUnavailable], and wakes the
@@ -156,13 +158,17 @@ func (s *Store) query(sess *session, query store.Query, now time.Time) (store.Vi
 	return view, nil
 }
 
-// with runs step alone on the session, rid of all that has lapsed, and then sends
-// the wake-ups that are due, outside the session's lock.
-func (s *Store) with(ctx context.Context, key store.Key, step func(sess *session, now time.Time) error) error {
+func (s *Store) ready(ctx context.Context) error {
 	if s.closed.Load() {
 		return status.PublicErrorf(store.ErrUnavailable, "the store is closed")
 	}
-	if err := ctx.Err(); err != nil {
+	return ctx.Err()
+}
+
+// with runs step alone on the session, rid of all that has lapsed, and then sends
+// the wake-ups that are due, outside the session's lock.
+func (s *Store) with(ctx context.Context, key store.Key, step func(sess *session, now time.Time) error) error {
+	if err := s.ready(ctx); err != nil {
 		return err
 	}
 	sess := s.sessions.enter(key)

@@ -2,7 +2,8 @@
 //
 // Records and marks are synced to disk before a commit returns, so they survive a
 // crash. Leases, tickets and events live in memory: they cost no write, and a
-// process that died leaves no session blocked.
+// process that died leaves no session blocked. Jobs are on disk too, and all are
+// due when the file is opened again.
 //
 // One process has the file at a time, and any other gets [ErrLocked]; only
 // [ReadOnly] stores share it, with each other. Several instances need redisstore.

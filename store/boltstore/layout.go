@@ -20,6 +20,8 @@ import (
 //	    r position                  record
 //	expiries
 //	  time, session's key, m #name  nothing; the mark may have been rewritten since
+//	jobs                            made with the first job
+//	  session's key, #snapshot      agent, owner, tag, snapshot ID
 //
 // #x is a digest, so keys are short whatever the text, and the sessions of an agent
 // or an owner share a prefix. Values in a session are lists of fields (see seal).
@@ -31,6 +33,7 @@ const (
 	formatKey      = "format"
 	sessionsBucket = "sessions"
 	expiriesBucket = "expiries"
+	jobsBucket     = "jobs"
 	headerKey      = "h"
 
 	digestLen     = 16

@@ -16,6 +16,7 @@ type Store struct {
 var (
 	_ store.Store    = (*Store)(nil)
 	_ store.Notifier = (*Store)(nil)
+	_ store.Worklist = (*Store)(nil)
 )
 
 // Option configures [New].
@@ -68,4 +69,19 @@ func (s *Store) Scan(ctx context.Context, key store.Key, from, to int) ([]string
 // Listen implements [store.Notifier]. It wakes the empty topic before it returns.
 func (s *Store) Listen(wake func(topic string)) (stop func()) {
 	return s.local.Listen(wake)
+}
+
+// Schedule implements [store.Worklist].
+func (s *Store) Schedule(ctx context.Context, job store.Job, delay time.Duration) error {
+	return s.local.Schedule(ctx, job, delay)
+}
+
+// Unschedule implements [store.Worklist].
+func (s *Store) Unschedule(ctx context.Context, job store.Job) error {
+	return s.local.Unschedule(ctx, job)
+}
+
+// Due implements [store.Worklist].
+func (s *Store) Due(ctx context.Context, agent string, limit int, postpone time.Duration) ([]store.Job, error) {
+	return s.local.Due(ctx, agent, limit, postpone)
 }
