@@ -79,6 +79,9 @@ func (f *follower) follow(ctx context.Context) (*wire.Output, error) {
 		}
 		return next, err
 	})
+	if err == nil {
+		err = f.engine.confirm(ctx, f.key, f.call.id, f.outcome)
+	}
 	if err != nil {
 		return nil, err
 	}
