@@ -8,6 +8,7 @@ import (
 	"github.com/firebase/genkit/go/core/api"
 
 	"github.com/turnloop-go/turnloop/internal/fault"
+	"github.com/turnloop-go/turnloop/internal/httpclient"
 	"github.com/turnloop-go/turnloop/internal/state"
 	"github.com/turnloop-go/turnloop/internal/wire"
 )
@@ -37,8 +38,8 @@ type position struct {
 // is reported by the first call.
 func New[S any](agent api.BidiAction, opts ...Option) *Chat[S] {
 	cfg := configure(opts)
-	if cfg.remote.HTTP != nil || cfg.remote.Headers != nil {
-		cfg.fail(fault.New(ErrInvalidInput, "an HTTP client and headers are for chat.Remote: an agent in this process gets the call's context"))
+	if cfg.remote.HTTP != nil || cfg.remote.Headers != nil || cfg.remote.Retries.Attempts != 0 {
+		cfg.fail(fault.New(ErrInvalidInput, "an HTTP client, headers and retries are for chat.Remote: an agent in this process gets the call's context"))
 	}
 	var endpoint wire.Endpoint
 	if v := reflect.ValueOf(agent); agent == nil || v.Kind() == reflect.Pointer && v.IsNil() {
@@ -79,16 +80,28 @@ func (p position) init() wire.Init {
 // takeTurn waits for the chat's earlier sends, unless the agent orders them. Then
 // it must see them all, to apply its policy for a busy session.
 func (c *Chat[S]) takeTurn(ctx context.Context, busy wire.Busy) (release func(), err error) {
-	direct := func() bool {
-		at := c.position()
-		return c.endpoint.Serializes() && at.sessionID != "" && (!at.pinned || busy == wire.Reject || busy == wire.Preempt)
-	}
-	if direct() {
+	at, urgent := c.position(), busy == wire.Reject || busy == wire.Preempt
+	direct := at.sessionID != "" && at.held == nil && (!at.pinned || urgent)
+	if direct && c.endpoint.Serializes() {
 		return func() {}, nil
+	}
+	release = func() { <-c.sending }
+	select {
+	case c.sending <- struct{}{}:
+		return release, nil
+	default:
+	}
+	// A server may not have said yet that it orders them.
+	var serial <-chan struct{}
+	if client, ok := c.endpoint.(*httpclient.Client); ok && direct && urgent {
+		client.Probe(ctx)
+		serial = client.Serial()
 	}
 	select {
 	case c.sending <- struct{}{}:
-		return func() { <-c.sending }, nil
+		return release, nil
+	case <-serial:
+		return func() {}, nil
 	case <-ctx.Done():
 		return nil, context.Cause(ctx)
 	}

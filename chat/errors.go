@@ -21,6 +21,8 @@ var (
 	ErrTooLarge = fault.ErrTooLarge
 	// ErrNotFound means that the caller has no such snapshot or session.
 	ErrNotFound = fault.ErrSnapshotNotFound
+	// ErrStreamNotFound means that the caller has no such stream, or that it has expired.
+	ErrStreamNotFound = fault.ErrStreamNotFound
 	// ErrNoStore means that the request needs an agent with a store.
 	ErrNoStore = fault.ErrNoStore
 	// ErrPending means that the snapshot's detached run has not ended.

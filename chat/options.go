@@ -63,7 +63,8 @@ type sendConfig struct {
 // instance: a repeat joins the running turn, or returns its saved outcome. Keys
 // belong to a session; a send that names no session gets the one that its key
 // leads to. The same key with another input is [ErrKeyReused]. Over HTTP it is the
-// Idempotency-Key header, which Genkit's own server ignores.
+// Idempotency-Key header. Genkit's own server and an agent without a store ignore
+// it: the chat logs a warning when it finds that out, and from then on refuses keys.
 func WithKey(key string) SendOption {
 	return func(c *sendConfig) { c.key, c.invalid = key, cmp.Or(c.invalid, wire.CheckID("key", key)) }
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/turnloop-go/turnloop/internal/exact"
 	"github.com/turnloop-go/turnloop/internal/fault"
+	"github.com/turnloop-go/turnloop/internal/httpclient"
 	"github.com/turnloop-go/turnloop/internal/wire"
 	"github.com/turnloop-go/turnloop/sessionrunner"
 )
@@ -67,6 +68,8 @@ func (c *Chat[S]) send(ctx context.Context, in *sessionrunner.AgentInput, opts [
 	output, err := c.endpoint.Invoke(ctx, &wire.Request{Init: c.position().init(), Input: in, Key: cfg.key, Busy: cfg.busy}, emit)
 	if err == nil {
 		c.advance(output)
+	} else if unsettled := new(httpclient.UnsettledError); errors.As(err, &unsettled) {
+		c.advance(&wire.Output{SessionID: unsettled.SessionID}) // So that its head can be read.
 	}
 	return output, err
 }

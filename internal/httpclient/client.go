@@ -7,13 +7,9 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
-	"strings"
-	"sync/atomic"
 
 	aix "github.com/firebase/genkit/go/ai/exp"
-	"github.com/firebase/genkit/go/core/status"
 
-	"github.com/turnloop-go/turnloop/internal/fault"
 	"github.com/turnloop-go/turnloop/internal/wire"
 )
 
@@ -26,13 +22,14 @@ type Config struct {
 	// Headers are called for each request. A later one's names replace an earlier one's.
 	Headers  []func(context.Context) (http.Header, error)
 	MaxFrame int // The most bytes in one chunk or result.
+	Retries  Retries
 }
 
 // Client is an agent at a URL. It is safe for concurrent use.
 type Client struct {
-	cfg    Config
-	url    *url.URL
-	serial atomic.Bool
+	cfg      Config
+	url      *url.URL
+	features features
 }
 
 var _ wire.Endpoint = (*Client)(nil)
@@ -45,37 +42,7 @@ func New(rawURL string, cfg Config) (*Client, error) {
 	}
 	cfg.HTTP = guardRedirects(*cmp.Or(cfg.HTTP, http.DefaultClient))
 	cfg.MaxFrame = cmp.Or(cfg.MaxFrame, defaultMaxFrame)
-	return &Client{cfg: cfg, url: u}, nil
-}
-
-// Serializes reports whether the server has said so, in any response yet.
-func (c *Client) Serializes() bool { return c.serial.Load() }
-
-func (c *Client) noteFeatures(h http.Header) {
-	for feature := range strings.SplitSeq(strings.Join(h.Values(wire.HeaderFeatures), ","), ",") {
-		if strings.TrimSpace(feature) == wire.FeatureSerial {
-			c.serial.Store(true)
-		}
-	}
-}
-
-// Invoke implements wire.Endpoint. Giving up closes the stream, which stops the turn.
-func (c *Client) Invoke(ctx context.Context, req *wire.Request, emit wire.Emit) (*wire.Output, error) {
-	header, err := sendHeader(req)
-	if err != nil {
-		return nil, err
-	}
-	body := envelope{Data: req.Input, Init: req.Init}
-	result, err := c.post(ctx, &call{body: body, header: header, emit: emit})
-	if err != nil {
-		return nil, err
-	}
-	return wire.DecodeOutput(result)
-}
-
-// Follow implements wire.Endpoint.
-func (c *Client) Follow(context.Context, string, wire.Cursor, wire.Emit) (*wire.Output, error) {
-	return nil, fault.New(status.ErrUnimplemented, "a stream cannot be replayed over HTTP: wait for the run's snapshot instead")
+	return &Client{cfg: cfg, url: u, features: features{serial: make(chan struct{})}}, nil
 }
 
 // Snapshot implements wire.Endpoint.
@@ -89,7 +56,7 @@ func (c *Client) Wait(ctx context.Context, req *aix.GetSnapshotRequest) (*wire.S
 }
 
 func (c *Client) snapshot(ctx context.Context, route string, req *aix.GetSnapshotRequest) (*wire.Snapshot, error) {
-	result, err := c.post(ctx, &call{route: route, body: envelope{Data: req}})
+	result, err := c.persist(ctx, &call{route: route, body: envelope{Data: req}})
 	if err != nil {
 		return nil, err
 	}

@@ -146,7 +146,7 @@ func TestKeyedSendIsNotRepeatedByTheTransport(t *testing.T) {
 			keyed.Add(1)
 			panic(http.ErrAbortHandler)
 		}
-		fmt.Fprint(w, result)
+		answer(200, "application/json", result, wire.HeaderFeatures, wire.FeatureKeys)(w, r)
 	})
 	_, err := invoke(t, c, "") // Only a reused connection would be retried.
 	require.NoError(t, err)

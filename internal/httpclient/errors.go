@@ -60,7 +60,7 @@ func (c *Client) broken(ctx context.Context, call *call, err error) error {
 		return status.Errorf(fault.ErrTooLarge, "%s sent a chunk or a result of more than %d bytes, the most that this client reads", where, c.cfg.MaxFrame)
 	case neverSent(err):
 		f = fault.Of(fault.Caused(status.ErrUnavailable, err, "cannot reach "+where))
-	case call.route == "":
+	case call.isSend:
 		f = fault.Of(fault.Caused(fault.ErrOutcomeUnknown, early(err), "the answer from "+where+" ended without a result, so the turn may or may not be saved"))
 	default:
 		f = fault.Of(fault.Caused(status.ErrUnavailable, early(err), "the answer from "+where+" ended without a result"))

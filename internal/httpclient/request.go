@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
-	"maps"
 	"net/http"
 	"strings"
 	"time"
@@ -33,12 +32,22 @@ type envelope struct {
 	Init wire.Init `json:"init,omitzero"`
 }
 
-// call is one request.
+// call is a request, and what its attempts have come to.
 type call struct {
-	route  string // Below the agent's URL; "" for a send.
+	route  string // Below the agent's URL.
+	isSend bool
 	body   envelope
 	header http.Header
 	emit   wire.Emit
+
+	cursor   wire.Cursor // Of the last chunk that was passed on.
+	restarts int         // How often the turn was seen to run again.
+	left     error       // Of the caller's own code: its headers, or emit.
+	inDoubt  bool        // An attempt may have started the turn, and got no final answer.
+
+	// Of the last attempt.
+	sent         bool // It may have reached the server.
+	gatewayError bool
 }
 
 func sendHeader(req *wire.Request) (http.Header, error) {
@@ -55,25 +64,22 @@ func sendHeader(req *wire.Request) (http.Header, error) {
 	return header, nil
 }
 
-// post makes a call and returns its result.
+// post makes one attempt at a call, and returns its result.
 func (c *Client) post(ctx context.Context, call *call) (json.RawMessage, error) {
-	exchange, hangUp := context.WithCancel(ctx)
-	defer hangUp()
-	req, err := c.newRequest(exchange, call)
-	if err != nil {
-		return nil, err
-	}
-	resp, err := c.cfg.HTTP.Do(req)
-	if err != nil {
+	exchange, hangUp := context.WithCancelCause(ctx)
+	defer hangUp(nil)
+	resp, err := c.open(exchange, call, hangUp)
+	if call.left != nil {
+		return nil, call.left
+	} else if err != nil {
 		return nil, c.broken(ctx, call, err)
 	}
 	defer resp.Body.Close()
-	c.noteFeatures(resp.Header)
 	last, err := c.receive(ctx, call, resp)
 	if err != nil {
 		return nil, err
 	}
-	defer time.AfterFunc(drainTime, hangUp).Stop()
+	defer watch(drainTime, hangUp)()
 	_, _ = io.CopyN(io.Discard, resp.Body, drainBytes) // The outcome is known already.
 	if last.Error != nil {
 		return nil, c.refusal(last.Error)
@@ -81,16 +87,62 @@ func (c *Client) post(ctx context.Context, call *call) (json.RawMessage, error) 
 	return last.Result, nil
 }
 
-func (c *Client) newRequest(ctx context.Context, call *call) (*http.Request, error) {
+// open sends the request, and returns a response that hangs up if it goes silent.
+func (c *Client) open(ctx context.Context, call *call, hangUp context.CancelCauseFunc) (*http.Response, error) {
+	call.sent, call.gatewayError = false, false
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	var req *http.Request
+	if req, call.left = c.newPost(ctx, call); call.left != nil {
+		return nil, call.left
+	}
+	silence := c.features.patience()
+	if silence > 0 {
+		silence += time.Duration(req.ContentLength/slowUpload) * time.Second
+	}
+	callOff := watch(silence, hangUp)
+	resp, err := c.cfg.HTTP.Do(req)
+	call.sent = !neverSent(err)
+	if !callOff() && err != nil {
+		err = errSilent
+	}
+	if err != nil {
+		return nil, err
+	}
+	c.features.note(resp, false)
+	call.gatewayError = isGatewayError(resp.StatusCode) && resp.Header.Get(wire.HeaderStatus) == ""
+	resp.Body = watchedBody{resp.Body, c.features.patience(), hangUp}
+	return resp, nil
+}
+
+func (c *Client) newPost(ctx context.Context, call *call) (*http.Request, error) {
 	body, err := json.Marshal(call.body)
 	if err != nil {
 		return nil, fault.New(fault.ErrInvalidInput, "the request cannot be written as JSON: %w", err)
 	}
-	req, err := http.NewRequestWithContext(ctx, http.MethodPost, "", bytes.NewReader(body))
+	req, err := c.newRequest(ctx, http.MethodPost, call.route, bytes.NewReader(body))
 	if err != nil {
 		return nil, err
 	}
-	req.URL = c.at(call.route)
+	req.Header.Set("Content-Type", "application/json")
+	req.Header.Set("Accept", eventStream) // Genkit's server matches it only exactly.
+	if call.cursor.Attempt != 0 {
+		req.Header.Set(wire.HeaderAfter, call.cursor.String())
+	}
+	for name, values := range call.header {
+		req.Header.Del(name)
+		req.Header[name] = values
+	}
+	return req, nil
+}
+
+func (c *Client) newRequest(ctx context.Context, method, route string, body io.Reader) (*http.Request, error) {
+	req, err := http.NewRequestWithContext(ctx, method, "", body)
+	if err != nil {
+		return nil, err
+	}
+	req.URL = c.at(route)
 	for _, source := range c.cfg.Headers {
 		header, err := source(ctx)
 		if err != nil {
@@ -101,9 +153,6 @@ func (c *Client) newRequest(ctx context.Context, call *call) (*http.Request, err
 		}
 	}
 	req.Host = req.Header.Get("Host")
-	req.Header.Set("Content-Type", "application/json")
-	req.Header.Set("Accept", eventStream) // Genkit's server matches it only exactly.
-	maps.Copy(req.Header, call.header)
 	return req, nil
 }
 

@@ -20,6 +20,8 @@ type frame struct {
 	Message json.RawMessage `json:"message"`
 	Result  json.RawMessage `json:"result"`
 	Error   *fault.Failure  `json:"error"`
+	Seq     int             `json:"seq"`
+	Attempt int64           `json:"attempt"`
 }
 
 func (f *frame) isLast() bool { return f.Error != nil || bytes.HasPrefix(f.Result, []byte("{")) }
@@ -31,6 +33,9 @@ func mediaType(resp *http.Response) string {
 
 // receive passes on a response's chunks, and returns its last frame.
 func (c *Client) receive(ctx context.Context, call *call, resp *http.Response) (*frame, error) {
+	if id := call.header.Get(wire.HeaderStreamID); id != "" && resp.StatusCode == http.StatusNoContent {
+		return nil, fault.New(fault.ErrStreamNotFound, "stream %.80q was not found, or has expired", id)
+	}
 	if resp.StatusCode != http.StatusOK {
 		page, _ := io.ReadAll(io.LimitReader(resp.Body, maxPage)) // The status says enough without it.
 		return nil, c.unexpected(call, resp, page)
@@ -79,8 +84,20 @@ func (c *Client) receiveStream(ctx context.Context, call *call, body io.Reader) 
 		if chunk.ModelChunk == nil && chunk.Artifact == nil && len(chunk.CustomPatch) == 0 && chunk.TurnEnd == nil {
 			continue // A keep-alive.
 		}
-		if err := call.emit(wire.Event{Chunk: chunk}); err != nil {
-			return nil, err
+		if call.left = call.pass(wire.Event{Chunk: chunk, Cursor: wire.Cursor{Attempt: f.Attempt, Seq: f.Seq}}); call.left != nil {
+			return nil, call.left
 		}
 	}
+}
+
+// pass gives the caller a chunk, unless it has had it.
+func (call *call) pass(event wire.Event) error {
+	if call.cursor.Covers(event.Cursor) {
+		return nil
+	}
+	if call.cursor.Attempt != 0 && call.cursor.Attempt != event.Cursor.Attempt {
+		call.restarts++
+	}
+	call.cursor = event.Cursor
+	return call.emit(event)
 }

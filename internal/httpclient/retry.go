@@ -1,0 +1,92 @@
+package httpclient
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"math/rand/v2"
+	"net/http"
+	"time"
+
+	"github.com/firebase/genkit/go/core/status"
+
+	"github.com/turnloop-go/turnloop/internal/fault"
+	"github.com/turnloop-go/turnloop/store"
+)
+
+// maxProbes is how often a server that has never answered is asked for its features.
+const maxProbes = 3
+
+// Retries bounds the repeats of a call. The chat package documents and checks it.
+type Retries struct {
+	Attempts           int
+	MinDelay, MaxDelay time.Duration
+}
+
+// delay doubles with each failure. Half of it is random, so that the clients of
+// a lost instance do not all come back at once.
+func (r Retries) delay(failures int) time.Duration {
+	d := r.MinDelay
+	for ; failures > 1 && d <= r.MaxDelay/2; failures-- {
+		d *= 2
+	}
+	if failures > 1 {
+		d = r.MaxDelay
+	}
+	return d - rand.N(d/2+1) //nolint:gosec // Jitter is no secret.
+}
+
+func pause(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-time.After(d):
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}
+
+func isGatewayError(code int) bool {
+	return code == http.StatusBadGateway || code == http.StatusServiceUnavailable || code == http.StatusGatewayTimeout
+}
+
+// persist posts a call that is safe to repeat where keys are honoured, until it
+// has a final answer. A chunk renews its attempts, less one for each time that the
+// turn ran again: a turn that kills its servers must not go round for ever.
+func (c *Client) persist(ctx context.Context, call *call) (json.RawMessage, error) {
+	for failures := 0; ; {
+		before := call.cursor
+		result, err := c.post(ctx, call)
+		if !call.mayRepeat(result, err) || ctx.Err() != nil {
+			return result, err
+		}
+		call.inDoubt = call.inDoubt || call.sent && !errors.Is(err, fault.ErrShuttingDown)
+		if call.cursor != before {
+			failures = call.restarts
+		}
+		if failures++; failures >= c.cfg.Retries.Attempts || !c.honoursKeys(ctx) || !pause(ctx, c.cfg.Retries.delay(failures)) {
+			if ctx.Err() != nil {
+				return nil, c.broken(ctx, call, ctx.Err())
+			}
+			return result, err
+		}
+	}
+}
+
+// mayRepeat reports that an answer is not final.
+func (call *call) mayRepeat(result json.RawMessage, err error) bool {
+	if err == nil {
+		var output struct{ Error *fault.Failure }
+		return call.isSend && json.Unmarshal(result, &output) == nil && output.Error != nil && errors.Is(output.Error, fault.ErrOutcomeUnknown)
+	}
+	if call.left != nil || errors.Is(err, store.ErrRefused) {
+		return false
+	}
+	return status.Of(err) == status.Unavailable || call.gatewayError
+}
+
+func (c *Client) honoursKeys(ctx context.Context) bool {
+	for probes := 1; !c.Probe(ctx) && probes < maxProbes && pause(ctx, c.cfg.Retries.delay(probes)); {
+		probes++
+	}
+	return c.features.keys.Load()
+}
