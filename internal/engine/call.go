@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
+	"errors"
 	"slices"
 
 	aix "github.com/firebase/genkit/go/ai/exp"
@@ -72,13 +73,20 @@ func (inv *invocation) rememberCall(change *store.Change, record callRecord) {
 // settleCall saves the end of the stream and the output, and releases the session.
 func (inv *invocation) settleCall(output *wire.Output, end ending) {
 	change := store.Change{Release: true, Event: inv.lastEvent(), EventTTL: inv.engine.cfg.StreamTTL}
-	if end.savedAs == "" || end.err != nil || end.reason != inv.at.Reason || !isUsualResult(output, inv.at.State) {
+	unusual := end.savedAs == "" || end.err != nil || end.reason != inv.at.Reason || !isUsualResult(output, inv.at.State)
+	if unusual && !isStoreFault(end.err) {
 		inv.rememberCall(&change, callRecord{}.with(output))
 	}
 	if err := inv.lease.commit(inv.ctx, change); err != nil {
 		inv.log().Warn("the output of a keyed send could not be saved", "error", err.Error())
 		inv.dropLease()
 	}
+}
+
+// isStoreFault reports a failure that tells its caller to send again. A key must
+// not remember one, or every retry would get it back.
+func isStoreFault(err error) bool {
+	return errors.Is(err, store.ErrLeaseLost) || errors.Is(err, store.ErrUnavailable) || errors.Is(err, fault.ErrOutcomeUnknown)
 }
 
 // isUsualResult reports that the output has the state's last message and its artifacts.

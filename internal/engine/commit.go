@@ -162,9 +162,11 @@ func (inv *invocation) save(t *turn, end ending, work state.State, counts bool) 
 	// A keyed send keeps the lease until its output is known, and a run until it settles.
 	change := store.Change{At: inv.lease.len, SessionID: inv.sessionID, Release: inv.call == nil && inv.run == nil}
 	next := inv.at.Append(&change, header, work)
-	t.forgetSteps(&change)
-	if inv.call != nil {
-		inv.rememberCall(&change, callRecord{SnapshotID: t.SnapshotID})
+	if counts || t.claimed || !isStoreFault(end.err) { // Otherwise a retry runs the turn again.
+		t.forgetSteps(&change)
+		if inv.call != nil {
+			inv.rememberCall(&change, callRecord{SnapshotID: t.SnapshotID})
+		}
 	}
 	var advanced run
 	if inv.run != nil {

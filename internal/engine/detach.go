@@ -110,6 +110,9 @@ func (inv *invocation) detach() error {
 			return err
 		}
 		change.Marks = append(change.Marks, store.Mark{Name: inputsMark, Value: string(saved)})
+		if inv.turn != nil {
+			inv.turn.saveSteps(&change)
+		}
 	}
 	if err := inv.lease.commit(inv.ctx, change); err != nil {
 		return err

@@ -25,7 +25,7 @@ func (inv *invocation) finishLocked(result *aix.AgentResult, err error) {
 		return
 	}
 	if inv.draft == nil {
-		inv.conclude(nil, err)
+		inv.concludeUnstarted(nil, err)
 		return
 	}
 	late := inv.draft.Seal()
@@ -97,6 +97,14 @@ func copyResult(output *wire.Output, result *aix.AgentResult) (err error) {
 		return draft.Unsavable(err)
 	}
 	return nil
+}
+
+// concludeUnstarted ends an invocation whose agent function has not run.
+func (inv *invocation) concludeUnstarted(joined *wire.Output, err error) {
+	if !inv.over {
+		inv.handOver()
+		inv.conclude(joined, err)
+	}
 }
 
 // conclude lets go of everything, and gives the caller the outcome.

@@ -178,7 +178,7 @@ func (inv *invocation) begin() bool {
 	if err != nil || joined != nil {
 		inv.mu.Lock()
 		defer inv.mu.Unlock()
-		inv.conclude(joined, err)
+		inv.concludeUnstarted(joined, err)
 		return false
 	}
 	inv.detachIfAsked()
@@ -198,7 +198,7 @@ func (inv *invocation) abandon(t *turn, cause error) {
 	}
 	inv.stop(cause)
 	if inv.draft == nil {
-		inv.conclude(nil, cause)
+		inv.concludeUnstarted(nil, cause)
 	} else {
 		inv.finishLocked(nil, cause)
 	}

@@ -58,16 +58,21 @@ func (e *Engine) Shutdown(ctx context.Context) error {
 	return nil
 }
 
-// handsOver reports that a shutdown stopped work that can run again elsewhere:
-// a keyed send, or a run that may be taken over. It must then leave no outcome.
+// handsOver reports that the work was stopped through no fault of its own, and
+// can run again elsewhere. It must then leave no outcome.
 func (inv *invocation) handsOver() bool {
-	return (inv.call != nil || inv.run != nil && inv.run.Recoverable) && errors.Is(context.Cause(inv.ctx), fault.ErrShuttingDown)
+	cause := context.Cause(inv.ctx)
+	if inv.run != nil {
+		// A lease that timed out here may still be good in the store.
+		return inv.run.Recoverable && (errors.Is(cause, fault.ErrShuttingDown) || errors.Is(cause, store.ErrLeaseLost))
+	}
+	return inv.call != nil && errors.Is(cause, fault.ErrShuttingDown)
 }
 
-// handOver frees a run for another instance at once. That does not count
-// against the run's takeovers.
+// handOver frees a run that a shutdown stopped for another instance, at once.
+// That does not count against the run's takeovers.
 func (inv *invocation) handOver() {
-	if inv.run == nil || inv.lease == nil {
+	if inv.run == nil || inv.lease == nil || !errors.Is(context.Cause(inv.ctx), fault.ErrShuttingDown) {
 		return
 	}
 	ctx := context.WithoutCancel(inv.ctx)
@@ -79,6 +84,7 @@ func (inv *invocation) handOver() {
 		err = inv.engine.worklist().Schedule(ctx, store.Job{Key: inv.key, SnapshotID: inv.run.ID}, 0)
 	}
 	if err != nil {
-		inv.log().Warn("a detached run could not be handed over, and waits for its lease to lapse", "snapshot", inv.run.ID, "error", err.Error())
+		inv.engine.Logger().Warn("a detached run could not be handed over, and waits for its lease to lapse",
+			"session", inv.sessionID, "snapshot", inv.run.ID, "error", err.Error())
 	}
 }

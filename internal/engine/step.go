@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 
@@ -13,21 +14,12 @@ import (
 var stepSpace = uuid.MustParse("c1d3a6a4-52b7-4c58-8f0d-6e2a9b7c4f13")
 
 // Step implements draft.Host.
-func (inv *invocation) Step(ctx context.Context, name string, fn func(key string) ([]byte, error)) ([]byte, error) {
+func (inv *invocation) Step(ctx context.Context, name string, fn func(key string) ([]byte, error)) (result []byte, err error) {
 	inv.mu.Lock()
-	t, l := inv.turn, inv.lease
-	// The scope is the same each time that this turn runs. Only a turn that can
-	// run again saves its steps.
+	t, repeatable := inv.turn, inv.isRepeatable()
 	var scope string
-	durable := inv.call != nil || inv.run != nil && inv.run.Recoverable
-	switch {
-	case t == nil:
-	case inv.call != nil:
+	if inv.call != nil {
 		scope = inv.call.id + inv.call.print
-	case t.SnapshotID != "":
-		scope = t.SnapshotID
-	default:
-		scope = uuid.NewString()
 	}
 	inv.mu.Unlock()
 	if t == nil {
@@ -37,54 +29,86 @@ func (inv *invocation) Step(ctx context.Context, name string, fn func(key string
 		return nil, err
 	}
 
-	n := t.beginStep(name)
+	scope, n := t.beginStep(scope, name)
+	defer func() {
+		if err != nil {
+			t.undoStep(name, n)
+		}
+	}()
 	key := uuid.NewSHA1(stepSpace, fmt.Appendf(nil, "%q %q %s %q %d", inv.key.Agent, inv.key.Owner, scope, name, n)).String()
-	var result []byte
-	var err error
-	if durable {
-		result, err = inv.durableStep(ctx, l, t, key, fn)
-	} else {
-		result, err = fn(key)
+	mark := stepPrefix + key
+	if repeatable {
+		saved, err := inv.engine.readMarks(ctx, inv.key, mark)
+		if err != nil {
+			return nil, err
+		}
+		if saved[0] != "" {
+			t.noteStep(mark)
+			return []byte(saved[0]), nil
+		}
 	}
-	if err != nil {
-		t.undoStep(name, n)
-	}
-	return result, err
-}
-
-func (inv *invocation) durableStep(ctx context.Context, l *lease, t *turn, key string, fn func(key string) ([]byte, error)) ([]byte, error) {
-	e, mark := inv.engine, stepPrefix+key
-	saved, err := e.readMarks(ctx, inv.key, mark)
-	if err != nil {
+	if result, err = fn(key); err != nil {
 		return nil, err
 	}
-	result := []byte(saved[0])
-	if len(result) == 0 {
-		if result, err = fn(key); err != nil {
-			return nil, err
-		}
-		if len(result) > e.cfg.StateBytes {
-			return nil, fault.New(fault.ErrTooLarge, "a step's result has %d bytes, and the limit is %d", len(result), e.cfg.StateBytes)
-		}
-		if err := l.commit(ctx, store.Change{Marks: []store.Mark{{Name: mark, Value: string(result), TTL: e.cfg.KeyTTL}}}); err != nil {
-			return nil, err
-		}
+	return result, inv.saveStep(ctx, t, store.Mark{Name: mark, Value: string(result), TTL: inv.engine.cfg.KeyTTL})
+}
+
+// isRepeatable reports that the turn may run again after a crash.
+func (inv *invocation) isRepeatable() bool {
+	return inv.call != nil || inv.run != nil && inv.run.Recoverable
+}
+
+// saveStep writes a result only if the turn may run again. If the turn may yet
+// come to that by detaching, the result waits in memory.
+func (inv *invocation) saveStep(ctx context.Context, t *turn, mark store.Mark) error {
+	cfg := &inv.engine.cfg
+	if len(mark.Value) > cfg.StateBytes {
+		return fault.New(fault.ErrTooLarge, "a step's result has %d bytes, and the limit is %d", len(mark.Value), cfg.StateBytes)
 	}
+	inv.mu.Lock()
+	l, current, repeatable := inv.lease, inv.turn == t, inv.isRepeatable()
+	if !repeatable && cfg.Takeovers > 0 {
+		t.unsaved = append(t.unsaved, mark)
+	}
+	inv.mu.Unlock()
+	switch {
+	case !repeatable:
+		return nil
+	case !current || l == nil:
+		return fault.New(fault.ErrLateWrite, "a step finished after its turn had ended, and was not saved")
+	}
+	if err := l.commit(ctx, store.Change{Marks: []store.Mark{mark}}); err != nil {
+		return err
+	}
+	t.noteStep(mark.Name)
+	return nil
+}
+
+// saveSteps adds the results from before the turn detached to a change.
+func (t *turn) saveSteps(change *store.Change) {
+	for _, mark := range t.unsaved {
+		change.Marks = append(change.Marks, mark)
+		t.noteStep(mark.Name)
+	}
+	t.unsaved = nil
+}
+
+func (t *turn) noteStep(mark string) {
 	t.stepMu.Lock()
 	defer t.stepMu.Unlock()
 	t.stepMarks = append(t.stepMarks, mark)
-	return result, nil
 }
 
-// beginStep returns how many steps of this name the turn has had.
-func (t *turn) beginStep(name string) int {
+// beginStep returns the turn's scope, which is its call's if it has one, and how
+// many steps of this name it has had.
+func (t *turn) beginStep(callScope, name string) (scope string, n int) {
 	t.stepMu.Lock()
 	defer t.stepMu.Unlock()
 	if t.stepCount == nil {
-		t.stepCount = map[string]int{}
+		t.stepCount, t.stepScope = map[string]int{}, cmp.Or(callScope, t.SnapshotID, uuid.NewString())
 	}
 	t.stepCount[name]++
-	return t.stepCount[name] - 1
+	return t.stepScope, t.stepCount[name] - 1
 }
 
 // undoStep gives a failed step's number, and so its key, to the next try.

@@ -59,6 +59,8 @@ func (e *Engine) check(ctx context.Context, job store.Job) error {
 			return nil // Its pending snapshot may be on its way.
 		}
 		return e.worklist().Unschedule(ctx, job)
+	case s.Lease.Epoch != 0 && s.Lease.Remaining < e.cfg.Lease/2: // Its worker has missed a renewal.
+		return e.worklist().Schedule(ctx, job, s.Lease.Remaining)
 	case s.Lease.Epoch != 0:
 		return nil
 	}
@@ -128,6 +130,9 @@ func (e *Engine) takeOver(ctx context.Context, l *lease, s *session, head *journ
 	started := make(chan error, 1)
 	go e.traceInvocation(context.Background(), inv.req, func(ctx context.Context) (*wire.Output, error) { //nolint:errcheck // The snapshot has the outcome.
 		err := inv.bind(ctx)
+		if err != nil {
+			inv.handOver()
+		}
 		if started <- err; err != nil {
 			return nil, err
 		}

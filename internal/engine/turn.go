@@ -14,6 +14,7 @@ import (
 	"github.com/turnloop-go/turnloop/internal/fault"
 	"github.com/turnloop-go/turnloop/internal/snapid"
 	"github.com/turnloop-go/turnloop/internal/wire"
+	"github.com/turnloop-go/turnloop/store"
 )
 
 // turn is one input, from when the session is ours until the commit.
@@ -29,9 +30,12 @@ type turn struct {
 	claimed  bool            // This turn has claimed some.
 	refused  bool            // The input was refused before the handler ran.
 
+	unsaved []store.Mark // Steps' results, for the store if the turn detaches. The invocation's lock guards it.
+
 	stepMu    sync.Mutex
 	stepCount map[string]int
-	stepMarks []string
+	stepScope string   // The same each time that this turn runs.
+	stepMarks []string // The results that the store has.
 }
 
 // Run implements draft.Host.
