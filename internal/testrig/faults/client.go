@@ -1,0 +1,168 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"net/http"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/firebase/genkit/go/core/status"
+
+	"github.com/turnloop-go/turnloop/chat"
+)
+
+// sessionTurns is how many turns a session gets before its clients move to a new
+// one, so that faults strike first turns too.
+const sessionTurns = 200
+
+// workload is the clients, and what they saw.
+type workload struct {
+	cfg     config
+	http    *http.Client
+	ctx     context.Context
+	cancel  context.CancelFunc
+	clients sync.WaitGroup
+	began   time.Time
+
+	acknowledged, repeats atomic.Int64
+	gaveUp                atomic.Bool
+
+	mu       sync.Mutex
+	sessions map[string]*history
+}
+
+func newWorkload(cfg config, b *balancer) *workload {
+	w := &workload{cfg: cfg, http: &http.Client{Transport: b}, began: time.Now(), sessions: map[string]*history{}}
+	w.ctx, w.cancel = context.WithCancel(context.Background())
+	return w
+}
+
+// start runs the clients. Stop waits for each to finish the send that it is in.
+func (w *workload) start() (stop func()) {
+	var stopped atomic.Bool
+	for lane := range w.cfg.sessions {
+		var turns atomic.Int64
+		for i := range w.cfg.clients {
+			client := lane*w.cfg.clients + i + 1
+			rng := rand.New(rand.NewPCG(w.cfg.seed, uint64(client)))
+			w.clients.Go(func() {
+				for n := 0; !stopped.Load() && !w.gaveUp.Load(); n++ {
+					h := w.session(fmt.Sprintf("s%d-%d", lane, turns.Add(1)/sessionTurns))
+					w.step(h, fmt.Sprintf("c%d-%d", client, n), rng)
+				}
+			})
+		}
+	}
+	return func() {
+		stopped.Store(true)
+		w.clients.Wait()
+	}
+}
+
+// abandon ends the clients at once.
+func (w *workload) abandon() {
+	w.cancel()
+	w.clients.Wait()
+}
+
+func (w *workload) session(id string) *history {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.sessions[id] == nil {
+		w.sessions[id] = &history{id: id}
+	}
+	return w.sessions[id]
+}
+
+// step is one turn, and now and then a repeat of it or a read.
+func (w *workload) step(h *history, key string, rng *rand.Rand) {
+	var work time.Duration
+	switch dice := rng.IntN(100); {
+	case dice < 1: // May need its lease renewed, or outlast it.
+		work = time.Duration(rng.Int64N(int64(w.cfg.lease * 3 / 2)))
+	case dice < 20:
+		work = time.Duration(rng.Int64N(int64(w.cfg.lease / 5)))
+	}
+	stream := rng.IntN(4) == 0
+	send := func() bool { return w.send(h, key, work, stream) }
+
+	var twin sync.WaitGroup
+	dice := rng.IntN(100)
+	if dice < 2 { // An impatient caller, who repeats a send that is still running.
+		w.repeats.Add(1)
+		twin.Go(func() { send() })
+	}
+	if send() {
+		w.acknowledged.Add(1)
+	}
+	twin.Wait()
+	switch dice {
+	case 2, 3: // A caller who lost the answer.
+		w.repeats.Add(1)
+		send()
+	case 4, 5:
+		w.read(h)
+	}
+}
+
+// send repeats one keyed send until it is acknowledged, and records how that went.
+func (w *workload) send(h *history, key string, work time.Duration, stream bool) (acknowledged bool) {
+	ctx, cancel := context.WithTimeout(w.ctx, w.cfg.patience)
+	defer cancel()
+	s := send{input: fmt.Sprintf(inputFormat, key, work), call: time.Since(w.began)}
+	for pause := 10 * time.Millisecond; ; pause = min(2*pause, w.cfg.lease/2) {
+		reply, err := attempt(ctx, w.chat(h), s.input, key, stream)
+		if err == nil {
+			s.reply, s.snapshotID, s.err = reply.Text(), reply.SnapshotID, nil
+			break
+		}
+		if s.err == nil || ctx.Err() == nil {
+			s.err = err
+		}
+		if ctx.Err() != nil || errors.Is(err, status.ErrDataLoss) || errors.Is(err, chat.ErrKeyReused) {
+			w.gaveUp.Store(true)
+			break
+		}
+		time.Sleep(pause)
+	}
+	s.done = time.Since(w.began)
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	h.sends = append(h.sends, s)
+	return s.err == nil
+}
+
+func attempt(ctx context.Context, c *chat.Chat[int], text, key string, stream bool) (*chat.Response[int], error) {
+	if !stream {
+		return c.Send(ctx, text, chat.WithKey(key))
+	}
+	var reply *chat.Response[int]
+	for chunk, err := range c.SendStream(ctx, text, chat.WithKey(key)) {
+		if err != nil {
+			return nil, err
+		}
+		reply = chunk.Response
+	}
+	return reply, nil
+}
+
+// read records the session's length. A read that fails has seen nothing.
+func (w *workload) read(h *history) {
+	ctx, cancel := context.WithTimeout(w.ctx, w.cfg.patience)
+	defer cancel()
+	call := time.Since(w.began)
+	if snapshot, err := w.chat(h).Snapshot(ctx); err == nil {
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		h.reads = append(h.reads, read{turns: snapshot.State, call: call, done: time.Since(w.began)})
+	}
+}
+
+func (w *workload) chat(h *history) *chat.Chat[int] {
+	// The balancer fills in the port.
+	return chat.Remote[int]("http://127.0.0.1/agents/"+agentName, chat.WithSessionID(h.id), chat.WithHTTPClient(w.http))
+}

@@ -1,0 +1,34 @@
+package main
+
+import (
+	"context"
+	"errors"
+
+	"github.com/turnloop-go/turnloop/store"
+	"github.com/turnloop-go/turnloop/store/redisstore"
+)
+
+// sabotage takes away one of the product's defences, to show that the rig notices.
+type sabotage string
+
+const (
+	noFencing sabotage = "fencing" // Servers use an unfenced store.
+	noKeys    sabotage = "keys"    // The balancer drops each request's key.
+)
+
+// unfenced lets a writer commit after it has lost its lease. The engine's own lease
+// timer still stops most such writers, so it takes a commit that is already on its way.
+type unfenced struct{ *redisstore.Store }
+
+func (s unfenced) Commit(ctx context.Context, key store.Key, change store.Change) error {
+	ctx = context.WithoutCancel(ctx)
+	err := s.Store.Commit(ctx, key, change)
+	for len(change.Records) > 0 && (errors.Is(err, store.ErrLeaseLost) || errors.Is(err, store.ErrConflict)) {
+		var view store.View
+		if view, err = s.Read(ctx, key, store.Query{}); err == nil {
+			change.Force, change.Token, change.At = true, "", view.Len
+			err = s.Store.Commit(ctx, key, change)
+		}
+	}
+	return err
+}
