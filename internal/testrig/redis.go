@@ -6,6 +6,7 @@ import (
 	"net"
 	"os"
 	"os/exec"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -23,6 +24,7 @@ type Redis struct {
 
 	t       testing.TB
 	command []string // nil for miniredis
+	ready   string   // what it logs once it serves
 	proc    *process
 }
 
@@ -31,12 +33,19 @@ type Redis struct {
 // A missing program is treated as in [Need].
 func StartRedis(t testing.TB, args ...string) *Redis {
 	t.Helper()
+	return startServer(t, "Ready to accept connections", nil, args)
+}
+
+// startServer puts lead before its own arguments, and args after them.
+func startServer(t testing.TB, ready string, lead, args []string) *Redis {
+	t.Helper()
 	program, dir := Need(t, redisProgram()), t.TempDir()
 	var err error
 	for range 10 { // another process may take the port before Redis does
 		r := newRedis(t, freeAddr(t))
 		host, port, _ := net.SplitHostPort(r.Addr)
-		r.command = append([]string{program, "--bind", host, "--port", port, "--dir", dir, "--save", ""}, args...)
+		r.command = slices.Concat([]string{program}, lead, []string{"--bind", host, "--port", port, "--dir", dir, "--save", ""}, args)
+		r.ready = ready
 		if err = r.start(); err == nil {
 			t.Cleanup(r.Kill)
 			return r
@@ -117,7 +126,7 @@ func (r *Redis) start() error {
 			proc.kill()
 			return fmt.Errorf("%s did not start:\n%s", r.command[0], log)
 		}
-		if strings.Contains(line, "Ready to accept connections") {
+		if strings.Contains(line, r.ready) {
 			r.proc = proc
 			return nil
 		}

@@ -34,6 +34,9 @@ func (s *Store) Commit(ctx context.Context, key store.Key, change store.Change) 
 			args = append(args, markField(mark.Name), mark.Value, micros(mark.TTL))
 		}
 	}
+	if s.quorum != nil && len(change.Records)+len(change.Marks) > 0 {
+		return s.replicate(ctx, commitScript, key, args...)
+	}
 	_, err := s.run(ctx, commitScript, key, args...)
 	return err
 }

@@ -5,7 +5,8 @@
 // script. It needs no modules and no admin commands. Leases run on Redis's clock.
 // Wake-ups use one Pub/Sub connection for each [Store], open only while somebody listens.
 //
-// A commit is as durable as the server's persistence and replication make it. Run
+// A commit is as durable as the server's persistence and replication make it; see
+// [WithReplicas]. Standalone, Sentinel and Cluster clients all work. Run
 // Redis with the noeviction policy or a volatile one: if it evicts part of a
 // session's history, the session fails with [store.ErrDataMissing], and if it
 // evicts all of it, the session looks new. At maxmemory commits are refused whole,

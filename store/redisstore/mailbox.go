@@ -13,7 +13,7 @@ import (
 
 const (
 	// quietTime is how long a subscription may be silent before it is pinged, and then before it counts as dead.
-	quietTime  = 3 * time.Second
+	quietTime  = 15 * time.Second
 	minBackoff = 20 * time.Millisecond
 	maxBackoff = time.Second
 )
@@ -23,6 +23,7 @@ const (
 type mailbox struct {
 	client  redis.UniversalClient
 	channel string
+	quiet   time.Duration // see quietTime
 
 	mu        sync.RWMutex
 	listeners map[*func(string)]struct{}
@@ -104,7 +105,7 @@ func (m *mailbox) subscribe(ctx context.Context) (subscribed bool, err error) {
 	defer cancel()
 
 	for pinged := false; ; {
-		received, err := sub.ReceiveTimeout(ctx, quietTime)
+		received, err := sub.ReceiveTimeout(ctx, m.quiet)
 		if errors.Is(err, os.ErrDeadlineExceeded) && !pinged {
 			pinged, err = true, sub.Ping(ctx)
 		} else {

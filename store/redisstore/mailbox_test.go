@@ -52,7 +52,9 @@ func TestListenerLeavesASilentConnection(t *testing.T) {
 	t.Parallel()
 	server := testrig.StartRedis(t)
 	proxy := testrig.StartProxy(t, server.Addr)
-	await := listen(t, New(proxy.Client(t)))
+	st := New(proxy.Client(t))
+	st.mailbox.quiet = time.Second
+	await := listen(t, st)
 	await("")
 
 	proxy.TakeTraffic()

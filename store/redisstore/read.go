@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/firebase/genkit/go/core/status"
+	"github.com/redis/go-redis/v9"
 
 	"github.com/turnloop-go/turnloop/store"
 )
@@ -29,14 +30,28 @@ func (s *Store) Scan(ctx context.Context, key store.Key, from, to int) ([]string
 	if from < 0 { // LRANGE would count from the end
 		return nil, status.Errorf(store.ErrDataMissing, "the session's log has no position %d", from)
 	}
-	records, err := s.client.LRange(ctx, sessionKeys(s.prefix, key)[logKey], int64(from), int64(to-1)).Result()
+	records, err := s.readLog(ctx, sessionKeys(s.prefix, key)[logKey], int64(from), int64(to-1))
 	if err != nil {
-		return nil, classify(ctx, err)
+		return nil, err
 	}
 	if len(records) != to-from {
 		return nil, status.Errorf(store.ErrDataMissing, "session data is missing: its log has no record %d", from+len(records))
 	}
 	return records, nil
+}
+
+// readLog reads from the master. A client that routes may send LRANGE to a
+// lagging replica, so only a plain one is spared the copy through Lua.
+func (s *Store) readLog(ctx context.Context, log string, first, last int64) (records []string, err error) {
+	err = s.persist(ctx, func() (err error) {
+		if _, plain := s.client.(*redis.Client); plain {
+			records, err = s.client.LRange(ctx, log, first, last).Result()
+		} else {
+			records, err = scanScript.Run(ctx, s.client, []string{log}, first, last).StringSlice()
+		}
+		return err
+	})
+	return records, err
 }
 
 // appendQuery adds the arguments of lua/view.lua.

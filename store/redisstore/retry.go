@@ -2,10 +2,13 @@ package redisstore
 
 import (
 	"context"
+	"errors"
 	"math/rand/v2"
 	"time"
 
 	"github.com/redis/go-redis/v9"
+
+	"github.com/turnloop-go/turnloop/store"
 )
 
 // migrationPatience bounds the wait for a slot that is moving between a cluster's nodes.
@@ -14,15 +17,19 @@ const migrationPatience = 10 * time.Second
 // persist makes a call, again while its slot is moving, and classifies its error.
 // Some of a session's keys never exist, so both nodes turn its scripts away,
 // without running them, until the whole slot has moved.
-func persist(ctx context.Context, call func() error) error {
+func (s *Store) persist(ctx context.Context, call func() error) error {
 	start := time.Now()
 	for pause := 4 * time.Millisecond; ctx.Err() == nil; pause = min(2*pause, 100*time.Millisecond) {
 		err := call()
 		if err == nil {
 			return nil
 		}
+		failure := classify(ctx, err)
+		if cluster, ok := s.client.(*redis.ClusterClient); ok && errors.Is(failure, store.ErrUnavailable) && !redis.IsTryAgainError(err) {
+			cluster.ReloadState(ctx) // a dead master sends no redirection
+		}
 		if !slotIsMoving(err) || time.Since(start) > migrationPatience {
-			return classify(ctx, err)
+			return failure
 		}
 		select {
 		case <-time.After(pause/2 + rand.N(pause/2)):

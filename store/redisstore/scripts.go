@@ -17,12 +17,14 @@ var luaFiles embed.FS
 // Redis builds a script's functions anew on every call, so each script has only the shared parts that it uses.
 var (
 	acquireScript = newScript("prelude", "queue", "retain", "view", "acquire")
-	commitScript  = newScript("prelude", "queue", "announce", "retain", "commit")
+	commitScript  = newScript("prelude", "queue", "announce", "retain", "barrier", "commit")
 	releaseScript = newScript("prelude", "queue", "announce", "retain", "release")
 	renewScript   = newScript("prelude", "retain", "renew")
 	stopScript    = newScript("prelude", "queue", "stop")
 	readScript    = newScript("prelude", "view", "read")
+	confirmScript = newScript("prelude", "barrier", "confirm")
 
+	scanScript     = newScript("scan")
 	scheduleScript = newScript("schedule")
 	dueScript      = newScript("due")
 )
@@ -46,7 +48,7 @@ func (s *Store) run(ctx context.Context, script *redis.Script, key store.Key, ar
 
 // eval runs a script on the master of its keys. The client may send it more than once.
 func (s *Store) eval(ctx context.Context, script *redis.Script, keys []string, args ...any) (reply any, err error) {
-	err = persist(ctx, func() (err error) {
+	err = s.persist(ctx, func() (err error) {
 		reply, err = script.Run(ctx, s.client, keys, args...).Result()
 		return err
 	})

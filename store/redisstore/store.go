@@ -10,13 +10,15 @@ import (
 type Store struct {
 	client  redis.UniversalClient
 	prefix  string
+	quorum  *quorum // nil unless commits wait for replicas
 	mailbox mailbox
 }
 
 var (
-	_ store.Store    = (*Store)(nil)
-	_ store.Notifier = (*Store)(nil)
-	_ store.Worklist = (*Store)(nil)
+	_ store.Store     = (*Store)(nil)
+	_ store.Notifier  = (*Store)(nil)
+	_ store.Worklist  = (*Store)(nil)
+	_ store.Confirmer = (*Store)(nil)
 )
 
 // Option configures a [Store].
@@ -39,6 +41,6 @@ func New(client redis.UniversalClient, opts ...Option) *Store {
 	for _, opt := range opts {
 		opt(s)
 	}
-	s.mailbox.client, s.mailbox.channel = client, newMailbox(s.prefix)
+	s.mailbox.client, s.mailbox.channel, s.mailbox.quiet = client, newMailbox(s.prefix), quietTime
 	return s
 }

@@ -21,7 +21,7 @@ func (s *Store) Schedule(ctx context.Context, job store.Job, delay time.Duration
 // Unschedule implements [store.Worklist].
 func (s *Store) Unschedule(ctx context.Context, job store.Job) error {
 	shard, member := s.placeJob(job)
-	return persist(ctx, func() error { return s.client.ZRem(ctx, shard, member).Err() })
+	return s.persist(ctx, func() error { return s.client.ZRem(ctx, shard, member).Err() })
 }
 
 // Due implements [store.Worklist]. A shard that fails does not hold up the

@@ -3,7 +3,7 @@
 -- KEYS    as in prelude.lua
 -- ARGV    token (empty to force), release (0 or 1), at, id, head, n, n records, and optionally:
 --         label, receipt, agent, owner, tag, seq, data, event ttl, then name, value and ttl of each mark
--- Result  1
+-- Result  1; for a change that was applied before, as in barrier.lua
 -- Errors  LOST, CONFLICT
 --
 -- At maxmemory Redis refuses a script only at its first write, and only if that write can grow
@@ -13,9 +13,9 @@ local token, release, at, n = ARGV[1], ARGV[2] == '1', tonumber(ARGV[3]), tonumb
 local extra, force, wasEmpty = 7 + n, token == '', len == 0
 local label, receipt = ARGV[extra] or '', ARGV[extra + 1] or ''
 
-if n > 0 and at >= 0 and at < len and call('LINDEX', LOG, at) == ARGV[7] then return 1 end
+if n > 0 and at >= 0 and at < len and call('LINDEX', LOG, at) == ARGV[7] then return barrier() end
 if not force and token ~= holder then
-  if receipt ~= '' and call('HGET', META, 'receipt') == receipt then return 1 end
+  if receipt ~= '' and call('HGET', META, 'receipt') == receipt then return barrier() end
   return redis.error_reply('LOST it lapsed or was revoked')
 end
 if n > 0 and at ~= len then

@@ -20,6 +20,7 @@
 --   purge                 no mark expires before this; absent when none expires
 --   event, seq            the epoch and number of the last event
 --   receipt               names the last change that released without records
+--   barriers              counts the writes of barrier.lua
 
 local call = redis.call
 local META, LOG, MARKS, EXPIRIES, QUEUE, TICKETS, FOLLOWERS, EVENTS = unpack(KEYS)

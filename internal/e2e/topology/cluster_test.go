@@ -1,0 +1,111 @@
+package topology_test
+
+import (
+	"crypto/rand"
+	"fmt"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/turnloop-go/turnloop/internal/testrig"
+	"github.com/turnloop-go/turnloop/store"
+	"github.com/turnloop-go/turnloop/store/redisstore"
+	"github.com/turnloop-go/turnloop/store/storetest"
+)
+
+var oneReplica = redisstore.WithReplicas(1, 10*time.Second)
+
+func TestCluster(t *testing.T) {
+	t.Parallel()
+	cluster := testrig.StartCluster(t)
+	connect := func(t *testing.T) *redis.ClusterClient {
+		options := cluster.Options()
+		options.RouteRandomly = true
+		return closing(t, redis.NewClusterClient(options))
+	}
+	for _, variant := range []struct {
+		name string
+		opts []redisstore.Option
+	}{{"plain", nil}, {"replicated", []redisstore.Option{oneReplica}}} {
+		open := func(client redis.UniversalClient, prefix string) store.Store {
+			return redisstore.New(client, append([]redisstore.Option{redisstore.WithPrefix(prefix)}, variant.opts...)...)
+		}
+
+		t.Run(variant.name+" contract while slots migrate", func(t *testing.T) {
+			client, prefix := connect(t), rand.Text()
+			var done atomic.Bool
+			var mover sync.WaitGroup
+			var moves int
+			mover.Go(func() {
+				for ; !done.Load(); time.Sleep(5 * time.Millisecond) {
+					if keys := cluster.Movable(prefix + "*"); len(keys) > 0 {
+						cluster.MoveSlot(keys[0], func(*testrig.Redis) { moves++ })
+					}
+				}
+			})
+			storetest.Run(t, func(*testing.T) store.Store { return open(client, prefix+rand.Text()) })
+			done.Store(true)
+			mover.Wait()
+			assert.Positive(t, moves)
+		})
+
+		t.Run(variant.name+" fleet while busy slots migrate", func(t *testing.T) {
+			retried := runFleet(t, func() store.Store { return open(connect(t), variant.name) }, func() {
+				// A session's slot does not depend on the prefix, so leave some to the next variant.
+				busy := cluster.Movable(variant.name + "*:log")
+				require.NotEmpty(t, busy)
+				for _, key := range busy[:(len(busy)+1)/2] {
+					cluster.MoveSlot(key, func(from *testrig.Redis) { awaitTryAgains(t, from, 40) })
+				}
+			})
+			assert.Empty(t, retried, "the store rides a migration out")
+		})
+	}
+
+	t.Run("wake-ups cross nodes", func(t *testing.T) {
+		listen(t, redisstore.New(connect(t)), redisstore.New(connect(t)))()
+	})
+
+	t.Run("a commit waits for the replica of its own master", func(t *testing.T) {
+		master := cluster.Masters[0].Client(t)
+		st := redisstore.New(connect(t), redisstore.WithReplicas(1, 20*time.Millisecond))
+		defer cluster.Replicas[0].Stall()()
+		for stalled := 0; stalled < 5; {
+			key := store.Key{Agent: rand.Text()}
+			err := st.Commit(t.Context(), key, store.Change{Force: true, Records: []string{"record"}})
+			for _, meta := range master.Keys(t.Context(), "turnloop:*:meta").Val() {
+				if master.HGet(t.Context(), meta, "agent").Val() == key.Agent {
+					require.ErrorContains(t, err, "0 of 1")
+					stalled++
+				}
+			}
+			if err != nil {
+				require.ErrorContains(t, err, "0 of 1")
+			}
+		}
+	})
+}
+
+// awaitTryAgains returns when the server has turned away more scripts than a client alone would repeat.
+func awaitTryAgains(t *testing.T, server *testrig.Redis, n int) {
+	t.Helper()
+	client := server.Client(t)
+	count := func() (seen int) {
+		_, text, _ := strings.Cut(client.Info(t.Context(), "errorstats").Val(), "errorstat_TRYAGAIN:count=")
+		_, _ = fmt.Sscan(text, &seen) // absent until the first
+		return seen
+	}
+	goal := count() + n
+	require.Eventually(t, func() bool { return count() >= goal }, patience, 10*time.Millisecond)
+}
+
+func closing[C redis.UniversalClient](t *testing.T, client C) C {
+	t.Cleanup(func() { assert.NoError(t, client.Close()) })
+	return client
+}

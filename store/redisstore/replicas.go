@@ -1,0 +1,100 @@
+package redisstore
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/firebase/genkit/go/core/status"
+	"github.com/redis/go-redis/v9"
+
+	"github.com/turnloop-go/turnloop/store"
+)
+
+// WithReplicas makes a commit wait until n replicas have received it. If they
+// have not within the timeout, its outcome is unknown: [store.ErrUnavailable].
+// Leases, queues and streamed output do not wait. Keep the timeout well below
+// the agent's lease.
+//
+// It panics if n is not positive or the timeout is under a millisecond. [New]
+// panics unless the client is a [redis.Client], [redis.ClusterClient] or [redis.Ring].
+func WithReplicas(n int, timeout time.Duration) Option {
+	if n < 1 || timeout < time.Millisecond {
+		panic(fmt.Sprintf("redisstore.WithReplicas: need 1 replica and 1ms at least, not %d and %v", n, timeout))
+	}
+	return func(s *Store) { s.quorum = &quorum{replicas: n, timeout: timeout, master: masterFinder(s.client)} }
+}
+
+// quorum is what a commit waits for.
+type quorum struct {
+	replicas int
+	timeout  time.Duration
+	master   func(ctx context.Context, key string) (*redis.Client, error)
+}
+
+// masterFinder gets past a client's own routing, which would send WAIT to any node.
+func masterFinder(client redis.UniversalClient) func(context.Context, string) (*redis.Client, error) {
+	switch client := client.(type) {
+	case *redis.Client:
+		return func(context.Context, string) (*redis.Client, error) { return client, nil }
+	case *redis.ClusterClient:
+		return client.MasterForKey
+	case *redis.Ring:
+		return func(_ context.Context, key string) (*redis.Client, error) { return client.GetShardClientForKey(key) }
+	}
+	panic(fmt.Sprintf("redisstore.New: WithReplicas cannot tell which server a %T writes to", client))
+}
+
+// Confirm implements [store.Confirmer]. A commit can be read before the replicas
+// have it, so Confirm waits for those that [WithReplicas] asks for, if any.
+func (s *Store) Confirm(ctx context.Context, key store.Key, mark store.Mark) error {
+	if s.quorum == nil {
+		return nil
+	}
+	return s.replicate(ctx, confirmScript, key, markField(mark.Name), mark.Value)
+}
+
+// replicate runs a script that returns 1 if it wrote, and waits for the replicas.
+// A redirected script is sent again once its slot has settled.
+func (s *Store) replicate(ctx context.Context, script *redis.Script, key store.Key, args ...any) error {
+	keys := sessionKeys(s.prefix, key)
+	var wrote, wait *redis.Cmd
+	err := s.persist(ctx, func() error {
+		master, err := s.quorum.master(ctx, keys[0])
+		if err != nil {
+			return err
+		}
+		if limit := master.Options().ReadTimeout; limit > 0 {
+			master = master.WithTimeout(limit + s.quorum.timeout)
+		}
+		send := func(eval func(context.Context, redis.Scripter, []string, ...any) *redis.Cmd) error {
+			// A pipeline stays on one connection, and the client repeats it only as a whole.
+			pipe := master.Pipeline()
+			wrote = eval(ctx, pipe, keys, args...)
+			wait = pipe.Do(ctx, "wait", s.quorum.replicas, s.quorum.timeout.Milliseconds())
+			if _, err := pipe.Exec(ctx); wrote.Val() == nil || wrote.Err() != nil {
+				return err
+			}
+			return nil
+		}
+		if err = send(script.EvalSha); redis.HasErrorPrefix(err, "NOSCRIPT") {
+			return send(script.Eval)
+		}
+		return err
+	})
+	if err != nil {
+		return err
+	}
+
+	// The write may stand by now, so no error may read as a refusal.
+	switch reached, err := wait.Int(); {
+	case err != nil:
+		return status.Errorf(store.ErrUnavailable, "Redis could not wait for its replicas: %w", err)
+	case wrote.Val() != int64(1):
+		return status.Errorf(store.ErrUnavailable, "Redis cannot confirm that an earlier write reached its replicas")
+	case reached < s.quorum.replicas:
+		return status.Errorf(store.ErrUnavailable, "the write reached %d of %d Redis replicas within %v, so a failover may undo it",
+			reached, s.quorum.replicas, s.quorum.timeout)
+	}
+	return nil
+}
