@@ -183,7 +183,8 @@ func TestCancellingAbortsTheTurnAndKeepsThePosition(t *testing.T) {
 			require.ErrorIs(t, err, context.Canceled)
 			<-f.stopped
 
-			for range c.SendStream(t.Context(), "2 keep") {
+			for _, err := range c.SendStream(t.Context(), "2 keep") {
+				require.NoError(t, err)
 				<-f.waiting
 				break
 			}
