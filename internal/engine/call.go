@@ -51,6 +51,8 @@ type callRecord struct {
 	// Output and Failure are left out when the snapshot says it all.
 	Output  json.RawMessage `json:"output,omitempty"`
 	Failure string          `json:"failure,omitempty"`
+
+	stored string // The mark's value, if it was read.
 }
 
 func (r callRecord) with(output *wire.Output) callRecord {

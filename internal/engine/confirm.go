@@ -13,7 +13,7 @@ func (e *Engine) confirm(ctx context.Context, key store.Key, callID string, reco
 	if !ok {
 		return nil
 	}
-	if err := confirmer.Confirm(ctx, key, e.callMark(callID, *record)); err != nil {
+	if err := confirmer.Confirm(ctx, key, store.Mark{Name: callPrefix + callID, Value: record.stored}); err != nil {
 		return outcomeUnknown(err)
 	}
 	return nil

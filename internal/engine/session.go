@@ -82,6 +82,9 @@ func (q query) parse(key store.Key, view store.View, err error) (*session, error
 	}
 	if q.callID != "" {
 		err = errors.Join(err, decodeMark(marks[len(marks)-1], &s.call))
+		if s.call != nil {
+			s.call.stored = marks[len(marks)-1]
+		}
 	}
 	if !view.Granted {
 		err = errors.Join(err, decodeMark(view.Lease.Label, &s.holder))
