@@ -16,8 +16,19 @@ import (
 type ScopeOption func(*scopeConfig)
 
 type scopeConfig struct {
-	merge func([]*ai.Message) []*ai.Message
+	merge       func([]*ai.Message) []*ai.Message
+	sharedSlots bool
 }
+
+// WithSharedSlots makes a scope a view of the history only: its handler has the
+// slots of the session around it.
+func WithSharedSlots() ScopeOption {
+	return func(c *scopeConfig) { c.sharedSlots = true }
+}
+
+// Within returns the session with the slots of the [Scope] of that name, and the
+// history as it is here. It is how code outside a scope reaches its state.
+func (s *Session) Within(scope string) *Session { return sessionOf(s.view.Within(scope)) }
 
 // WithMerge passes the messages that a scope adds through fn on their way back.
 // It may change them, or leave some or all of them out.
@@ -52,7 +63,10 @@ func Scope(name string, view func([]*ai.Message) []*ai.Message, next TurnHandler
 				return nil, draft.Unsavable(err)
 			}
 		}
-		inner := outer.Scope(name, given)
+		inner := outer.Scope(given)
+		if !cfg.sharedSlots {
+			inner = inner.Within(name)
+		}
 		result, err := sessionOf(inner).call(ctx, next, in, turn)
 		if result == nil && err != nil {
 			return nil, err

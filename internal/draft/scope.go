@@ -1,7 +1,6 @@
 package draft
 
 import (
-	"net/url"
 	"slices"
 
 	"github.com/firebase/genkit/go/ai"
@@ -13,19 +12,21 @@ import (
 
 type scope struct {
 	parent   *View
-	prefix   string   // Of its slots' names.
 	given    []string // The history that it started with.
 	messages state.List
 }
 
-// Scope returns a view with slots of its own, whose history starts as the
-// encoded messages given.
-func (v *View) Scope(name string, given []string) *View {
-	prefix := url.PathEscape(name) + "/"
-	if v.scope != nil {
-		prefix = v.scope.prefix + prefix
-	}
-	child := &View{Draft: v.Draft, scope: &scope{parent: v, prefix: prefix, given: given, messages: state.NewList(slices.Clip(given))}}
+// Scope returns a view with a history of its own, which starts as the encoded
+// messages given.
+func (v *View) Scope(given []string) *View {
+	return v.derive(&scope{parent: v, given: given, messages: state.NewList(slices.Clip(given))}, v.prefix)
+}
+
+// Within returns a view with the same history, and the named scope's slots.
+func (v *View) Within(name string) *View { return v.derive(v.scope, v.Qualify(name)+"/") }
+
+func (v *View) derive(s *scope, prefix string) *View {
+	child := &View{Draft: v.Draft, scope: s, prefix: prefix}
 	child.Handle = Wrap(child)
 	return child
 }

@@ -22,7 +22,8 @@ type View struct {
 	*Draft
 	Handle any // What Wrap returned.
 
-	scope *scope // Nil for the root.
+	scope  *scope // Nil for the whole history.
+	prefix string // Of the names of its slots and steps.
 }
 
 type viewKey struct{}
@@ -91,12 +92,7 @@ func (v *View) edit(change func(state.List) (state.List, error)) error {
 
 // Qualify makes the name of a slot or a step unique to the scope. It is escaped,
 // so that none can reach into another.
-func (v *View) Qualify(name string) string {
-	if v.scope != nil {
-		return v.scope.prefix + url.PathEscape(name)
-	}
-	return url.PathEscape(name)
-}
+func (v *View) Qualify(name string) string { return v.prefix + url.PathEscape(name) }
 
 // Slot returns a slot's JSON, or "" if it was never set.
 func (v *View) Slot(name string) string { return v.State().Slots[v.Qualify(name)] }

@@ -114,7 +114,7 @@ func (inv *invocation) endTurn(reason *aix.AgentFinishReason, err error) {
 	// A turn that rolls back still leaves a snapshot if it claimed an interrupt,
 	// or if its caller would otherwise have none to go on from.
 	stored := inv.engine.cfg.Store != nil
-	first := stored && inv.at.Pos < 0 && inv.run == nil && !t.refused && !handOver
+	first := stored && inv.at.Pos < 0 && inv.run == nil && inv.edit == nil && !t.refused && !handOver
 	if keep || t.claimed || first {
 		if err := inv.save(t, end, work, keep); err != nil {
 			end = ending{reason: aix.AgentFinishReasonFailed, err: joinFailures(err, end.err)}
@@ -154,7 +154,7 @@ func (inv *invocation) save(t *turn, end ending, work state.State, counts bool) 
 		ID: t.SnapshotID, ParentID: t.ParentID, Turns: t.Index, Created: now, Updated: now,
 		Status: end.status(), Reason: end.reason, Failure: fault.Of(end.err).Encode(),
 	}
-	if counts {
+	if counts && inv.edit == nil {
 		header.Turns++
 	}
 	work, header.Pauses = t.settlePauses(inv.at, work, end.reason)

@@ -81,11 +81,10 @@ func New(cfg Config) *Engine {
 
 // Invoke runs one turn.
 func (e *Engine) Invoke(ctx context.Context, req *wire.Request, emit wire.Emit) (*wire.Output, error) {
-	inbox := NewInbox()
-	if err := inbox.Put(req.Input); err != nil {
+	inbox, err := inboxOf(req.Input)
+	if err != nil {
 		return nil, err
 	}
-	inbox.Close()
 	return e.Converse(ctx, req, inbox, emit)
 }
 
@@ -94,8 +93,12 @@ func (e *Engine) Serializes() bool { return e.cfg.Store != nil }
 
 // Converse runs a turn for each input of the inbox, until that is closed.
 func (e *Engine) Converse(ctx context.Context, req *wire.Request, inbox *Inbox, emit wire.Emit) (*wire.Output, error) {
-	return e.traceInvocation(ctx, req, func(ctx context.Context) (*wire.Output, error) {
-		inv := &invocation{engine: e, req: req, inbox: inbox, out: newOutbox(emit != nil)}
+	inv := &invocation{engine: e, req: req, inbox: inbox, out: newOutbox(emit != nil)}
+	return inv.invoke(ctx, emit)
+}
+
+func (inv *invocation) invoke(ctx context.Context, emit wire.Emit) (*wire.Output, error) {
+	return inv.engine.traceInvocation(ctx, inv.req, func(ctx context.Context) (*wire.Output, error) {
 		if err := inv.prepare(ctx); err != nil {
 			return nil, err
 		}

@@ -27,6 +27,13 @@ type Inbox struct {
 // NewInbox returns an empty, open inbox.
 func NewInbox() *Inbox { return &Inbox{changed: newSignal(), detach: make(chan struct{})} }
 
+// inboxOf returns a closed inbox with one input.
+func inboxOf(in *aix.AgentInput) (*Inbox, error) {
+	b := NewInbox()
+	defer b.Close()
+	return b, b.Put(in)
+}
+
 // Put checks an input and adds a copy. It does not wait. One that detaches is the last.
 func (b *Inbox) Put(in *aix.AgentInput) error {
 	in, err := wire.CopyInput(in)

@@ -31,6 +31,7 @@ type invocation struct {
 	key    store.Key
 	inbox  *Inbox
 	out    *outbox
+	edit   Visitor // Runs in place of the agent function, if it is set.
 
 	ctx     context.Context //nolint:containedctx // It lasts as long as the invocation.
 	caller  context.Context //nolint:containedctx // Only for its cause.
@@ -159,6 +160,9 @@ func (inv *invocation) work(begin func() (proceed bool)) {
 	}
 	root := inv.draft.Root()
 	err = inv.protect("the agent function", func() (err error) {
+		if inv.edit != nil {
+			return inv.edit(root.Context(inv.ctx), root)
+		}
 		result, err = inv.engine.cfg.Func(root.Context(inv.ctx), root)
 		return err
 	})
