@@ -10,6 +10,8 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+
+	"github.com/turnloop-go/turnloop/examples/internal/demotest"
 )
 
 // modelAPI is how a provider streams a reply.
@@ -80,24 +82,24 @@ func TestEachPluginIsGivenTheHistory(t *testing.T) {
 	for name, api := range modelAPIs {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			u := newUser(t, api.serve(t)...)
-			out := u.say("ping\n") + u.say("ping\n")
+			u := demotest.NewUser(t, api.serve(t)...)
+			out := u.Say("ping\n") + u.Say("ping\n")
 			assert.Contains(t, out, "Using "+name+"/tiny")
 			assert.Contains(t, out, "\n"+`pong \x1b[2J 1 asked, 0 answered`+"\n")
 			assert.Contains(t, out, "\n"+`pong \x1b[2J 2 asked, 1 answered`+"\n")
 			assert.NotContains(t, out, "\x1b")
-			requireChain(t, out, 2)
+			demotest.RequireChain(t, out, 2)
 		})
 	}
 }
 
 func TestTheChatGoesOnAfterAFailedTurn(t *testing.T) {
 	t.Parallel()
-	stdout, stderr, status := newUser(t, openAI.serve(t)...).try("ping\nplease fail\nping\n")
+	stdout, stderr, status := demotest.NewUser(t, openAI.serve(t)...).Try("ping\nplease fail\nping\n")
 	assert.Contains(t, stderr, "no such luck")
 	assert.NotContains(t, stderr, "\u009b")
 	assert.Contains(t, stderr, "1 of 3 turns failed")
 	assert.Equal(t, 1, status)
 	assert.Contains(t, stdout, "2 asked, 1 answered")
-	requireChain(t, stdout, 2)
+	demotest.RequireChain(t, stdout, 2)
 }

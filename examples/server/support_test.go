@@ -9,15 +9,14 @@ import (
 
 	"github.com/turnloop-go/turnloop/chat"
 	"github.com/turnloop-go/turnloop/examples/internal/demo"
+	"github.com/turnloop-go/turnloop/examples/internal/demotest"
 	"github.com/turnloop-go/turnloop/store/memstore"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 func TestARefundWaitsForOneApproval(t *testing.T) {
-	for _, name := range []string{"GEMINI_API_KEY", "GOOGLE_API_KEY", "OPENAI_API_KEY", "OPENAI_BASE_URL", "OLLAMA_HOST"} {
-		t.Setenv(name, "")
-	}
+	demotest.Offline(t)
 	ctx := t.Context()
 	server := httptest.NewServer(defineSupport(demo.Genkit(ctx, standIn), memstore.New()).Handler())
 	defer server.Close()
