@@ -8,7 +8,7 @@ import (
 
 // Chunk is one piece of a streamed turn. Its methods are safe on nil.
 type Chunk[S any] struct {
-	// Model is a piece of the reply.
+	// Model is a piece of the reply, or another event: the methods tell them apart.
 	Model *ai.ModelResponseChunk
 	// Artifact has been added or replaced.
 	Artifact *sessionrunner.Artifact
@@ -28,8 +28,69 @@ func (c *Chunk[S]) model() *ai.ModelResponseChunk {
 	return c.Model
 }
 
-// Text returns the text that this chunk adds to the reply.
-func (c *Chunk[S]) Text() string { return c.model().Text() }
+// Text returns the text that this chunk adds to the reply. What a tool streams
+// is not part of that.
+func (c *Chunk[S]) Text() string {
+	if role := c.model().Role; role != "" && role != ai.RoleModel {
+		return ""
+	}
+	return c.model().Text()
+}
 
 // Reasoning returns the thinking that this chunk adds.
 func (c *Chunk[S]) Reasoning() string { return c.model().Reasoning() }
+
+// ToolCalls returns the tool calls that begin in this chunk. It leaves out the
+// fragments of a request that is still being written, and a pause's repeat of one.
+func (c *Chunk[S]) ToolCalls() (calls []*ai.ToolRequest) {
+	for _, p := range c.model().Content {
+		if p.IsToolRequest() && p.ToolRequest != nil && !p.ToolRequest.Partial && !p.IsInterrupt() {
+			calls = append(calls, p.ToolRequest)
+		}
+	}
+	return calls
+}
+
+// ToolResults returns what tools have answered in this chunk.
+func (c *Chunk[S]) ToolResults() (results []*ai.ToolResponse) {
+	for _, p := range c.model().Content {
+		if p.IsToolResponse() && p.ToolResponse != nil {
+			results = append(results, p.ToolResponse)
+		}
+	}
+	return results
+}
+
+// Widget is something for the caller's interface to draw. No model sees it.
+type Widget struct {
+	Name string
+	Data any // As encoding/json decodes it.
+}
+
+// Widget returns the chunk's widget, or nil.
+func (c *Chunk[S]) Widget() *Widget {
+	fields := customPart[map[string]any](c.model(), "widget")
+	if name, _ := fields["name"].(string); name != "" {
+		return &Widget{Name: name, Data: fields["data"]}
+	}
+	return nil
+}
+
+// Problem returns the message of an error that the turn recovers from, or "".
+func (c *Chunk[S]) Problem() string { return customPart[string](c.model(), "problem") }
+
+// Author returns whom the chunks after this one are from, or "" if that has not
+// changed. A router announces each member that it picks.
+func (c *Chunk[S]) Author() string { return customPart[string](c.model(), "author") }
+
+func customPart[T any](chunk *ai.ModelResponseChunk, key string) (none T) {
+	for _, p := range chunk.Content {
+		if !p.IsCustom() {
+			continue
+		}
+		if value, ok := p.Custom[key].(T); ok {
+			return value
+		}
+	}
+	return none
+}
