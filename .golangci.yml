@@ -59,6 +59,7 @@ linters:
           files:
             - $all
             - "!$test"
+            - "!**/agenttest/**"
             - "!**/cmd/**"
             - "!**/examples/**"
             - "!**/internal/testrig/**"
@@ -71,6 +72,13 @@ linters:
               desc: use the contract in store; programs choose the backend
             - pkg: github.com/turnloop-go/turnloop/internal/testrig
               desc: the rig is for tests
+        agenttest:
+          files: ["**/agenttest/**", "!$test"]
+          deny:
+            - pkg: github.com/stretchr/testify
+              desc: users choose their own assertions
+            - pkg: github.com/turnloop-go/turnloop/internal
+              desc: agenttest uses only what users can
         sessionrunner:
           files: ["**/sessionrunner/*.go", "!$test"]
           deny:
