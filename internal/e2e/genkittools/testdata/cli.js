@@ -2,7 +2,7 @@
 import assert from 'node:assert/strict';
 import { execFile, spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { mkdirSync, mkdtempSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, mkdtempSync, readdirSync, utimesSync, writeFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { createServer } from 'node:net';
 import { dirname, join } from 'node:path';
@@ -15,7 +15,8 @@ import { eventually, patience } from './checks.js';
 const require = createRequire(import.meta.url);
 const manifest = require('genkit-cli/package.json');
 const cli = join(dirname(require.resolve('genkit-cli/package.json')), manifest.bin.genkit);
-const cliArgs = ['-r', require.resolve('./loopback.cjs'), cli, '--non-interactive', '--no-update-notification'];
+const preloads = ['./loopback.cjs', './health.cjs'].flatMap((file) => ['-r', require.resolve(file)]);
+const cliArgs = [...preloads, cli, '--non-interactive', '--no-update-notification'];
 
 export const schemas = require('@genkit-ai/tools-common');
 
@@ -42,6 +43,12 @@ async function freePort() {
   return port;
 }
 
+// The CLI reads this directory before it watches it, and so may miss a file that comes in between.
+function announceAgain(home) {
+  const dir = join(home, '.genkit', 'runtimes');
+  for (const name of existsSync(dir) ? readdirSync(dir) : []) utimesSync(join(dir, name), new Date(), new Date());
+}
+
 export class GenkitStart {
   output = '';
   #child;
@@ -51,6 +58,17 @@ export class GenkitStart {
 
   // Resolves once the application has registered the action named by key.
   async start(flags, command, key) {
+    for (const signal of ['SIGINT', 'SIGTERM']) process.once(signal, () => this.stop().finally(() => process.exit(1)));
+    // Every port is picked before it is bound, so another process can take it first.
+    for (let tries = 5; !(await this.#launch(flags, command, key)); tries--) {
+      await this.stop();
+      assert.ok(tries > 1, `genkit start kept losing its ports:\n${this.output}`);
+    }
+  }
+
+  // Resolves to false if a port was taken.
+  async #launch(flags, command, key) {
+    this.output = '';
     const home = offlineHome();
     const port = await freePort();
     this.#api = `http://127.0.0.1:${port}/api`;
@@ -60,14 +78,22 @@ export class GenkitStart {
     this.#child = spawn(process.execPath, args, { ...this.#project, detached: true });
     this.#closed = once(this.#child, 'close');
     for (const stream of [this.#child.stdout, this.#child.stderr]) stream.on('data', (data) => (this.output += data));
-    for (const signal of ['SIGINT', 'SIGTERM']) process.once(signal, () => this.stop().finally(() => process.exit(1)));
-    await eventually(async () => assert.ok((await this.query('listActions'))[key])).catch((cause) => {
+    return eventually(async () => {
+      if (/EADDRINUSE|address already in use/.test(this.output)) return false;
+      announceAgain(home);
+      assert.ok((await this.query('listActions'))[key]);
+      return true;
+    }).catch((cause) => {
       throw new Error(`genkit start never listed ${key}:\n${this.output}`, { cause });
     });
   }
 
   async stop() {
-    process.kill(-this.#child.pid, 'SIGKILL');
+    try {
+      process.kill(-this.#child.pid, 'SIGKILL');
+    } catch (error) {
+      if (error.code !== 'ESRCH') throw error;
+    }
     await this.#closed;
   }
 
