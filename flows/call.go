@@ -23,6 +23,7 @@ type call struct {
 	extra   Extra
 	history []*ai.Message
 	cancel  context.CancelFunc
+	loop    toolLoop
 
 	// These are set for a resume.
 	resume  *ai.GenerateActionResume
@@ -56,7 +57,8 @@ func (c *call) outer() hooks {
 func (c *call) inner() hooks { return hooks{WrapGenerate: c.noteAppended} }
 
 func (c *call) run(ctx context.Context, generate generator) (*ai.ModelResponse, error) {
-	callCtx, cancel := context.WithCancel(withoutExtra(ctx))
+	c.loop.loopRules = loopRulesFrom(ctx)
+	callCtx, cancel := context.WithCancel(loopRules{}.in(withoutExtra(ctx)))
 	defer cancel()
 	c.cancel = cancel
 	resp, err := generate(callCtx, c)
@@ -144,7 +146,7 @@ func (c *call) noteAppended(ctx context.Context, p *ai.GenerateParams, next ai.G
 func (c *call) callModel(ctx context.Context, p *ai.ModelParams, next ai.ModelNext) (*ai.ModelResponse, error) {
 	request := *p.Request
 	request.Messages = c.extra.addTo(request.Messages)
-	resp, err := next(ctx, &ai.ModelParams{Request: &request, Callback: p.Callback})
+	resp, err := c.ruled(next)(ctx, &ai.ModelParams{Request: &request, Callback: p.Callback})
 	if err == nil && resp != nil {
 		if resp.Request == nil {
 			resp.Request = p.Request
@@ -174,6 +176,7 @@ func (c *call) callTool(ctx context.Context, p *ai.ToolParams, next ai.ToolNext)
 	c.mu.Unlock()
 	defer c.tools.Done()
 
+	c.announce(ctx, p.Request)
 	result, err := next(ctx, p)
 	c.mu.Lock()
 	defer c.mu.Unlock()

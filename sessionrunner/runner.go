@@ -2,10 +2,12 @@ package sessionrunner
 
 import (
 	"context"
+	"errors"
 	"reflect"
 
 	"github.com/firebase/genkit/go/ai"
 
+	"github.com/turnloop-go/turnloop/internal/codec"
 	"github.com/turnloop-go/turnloop/internal/draft"
 	"github.com/turnloop-go/turnloop/internal/fault"
 	"github.com/turnloop-go/turnloop/internal/toolcall"
@@ -52,9 +54,17 @@ func (r *SessionRunner[S]) Run(ctx context.Context, handler TurnHandler) error {
 		return fault.New(fault.ErrInvalidInput, "Run was given a nil handler")
 	}
 	return r.view.Host.Run(ctx, func(ctx context.Context, in *AgentInput, t draft.Turn) (*FinishReason, error) {
+		r.reply.Store(nil)
 		result, err := r.call(ctx, handler, in, TurnContext{SnapshotID: t.SnapshotID, ParentSnapshotID: t.ParentID, TurnIndex: t.Index})
 		if result == nil {
 			return nil, err
+		}
+		if result.Reply != nil {
+			item, unfit := codec.EncodeMessage(result.Reply, "")
+			if unfit != nil {
+				return nil, errors.Join(err, draft.Unsavable(unfit))
+			}
+			r.reply.Store(&item)
 		}
 		return &result.FinishReason, err
 	})
@@ -62,9 +72,12 @@ func (r *SessionRunner[S]) Run(ctx context.Context, handler TurnHandler) error {
 
 // Result returns the usual result: the last message and the artifacts. If the
 // caller's own message is last, behind an open interrupt, it is the interrupt's.
+// The last turn's [TurnResult.Reply] comes before either.
 func (r *SessionRunner[S]) Result() *AgentResult {
 	result := &AgentResult{Message: r.LastMessage(), Artifacts: r.Artifacts()}
-	if result.Message != nil && result.Message.Role == ai.RoleUser {
+	if reply := r.reply.Load(); reply != nil {
+		result.Message = r.view.Decode([]string{*reply})[0]
+	} else if result.Message != nil && result.Message.Role == ai.RoleUser {
 		if pause := toolcall.Find(r.view.Items(), toolcall.Nearby); pause != nil && len(pause.Open) > 0 {
 			result.Message = pause.Message
 		}

@@ -2,6 +2,7 @@ package sessionrunner
 
 import (
 	"context"
+	"sync/atomic"
 	"time"
 
 	"github.com/firebase/genkit/go/ai"
@@ -17,7 +18,8 @@ func init() {
 // Session is a conversation's messages, artifacts and slots, and its stream to
 // the caller. It is safe for concurrent use, until its invocation ends.
 type Session struct {
-	view *draft.View
+	view  *draft.View
+	reply atomic.Pointer[string] // The latest turn's [TurnResult.Reply], encoded.
 }
 
 // SessionFrom returns the session that a handler's or a tool's context belongs

@@ -34,6 +34,9 @@ type TurnResult struct {
 	// begin with the session's messages. What the call injected is not stored:
 	// those system messages, and parts whose purpose is "context" or "output".
 	Messages []*ai.Message
+	// Reply, if set, is what [SessionRunner.Result] gives the caller in place of the
+	// last message. It does not enter the history.
+	Reply *ai.Message
 
 	replyOnly bool // The model did not echo its request, so Messages is just the reply.
 }
@@ -61,5 +64,5 @@ func (s *Session) call(ctx context.Context, handler TurnHandler, in *AgentInput,
 			return nil, errors.Join(err, mismatch)
 		}
 	}
-	return &TurnResult{FinishReason: result.FinishReason}, err
+	return &TurnResult{FinishReason: result.FinishReason, Reply: result.Reply}, err
 }
