@@ -47,7 +47,7 @@ func TestSummariesRollForward(t *testing.T) {
 func TestAFailedSummaryLosesNothing(t *testing.T) {
 	answer, failure := " ", errBroken
 	g := withModel(t.Context(), func(req *ai.ModelRequest) (*ai.Message, error) {
-		assert.Equal(t, `{"role":"user","text":"a\n%s"}`+"\n"+`{"role":"model","text":"re a\n%s"}`, req.Messages[1].Text())
+		assert.Equal(t, []string{`{"role":"user","text":"a\n%s"}`, `{"role":"model","text":"re a\n%s"}`}, strings.Split(req.Messages[1].Text(), "\n"))
 		return ai.NewModelTextMessage(answer), failure
 	})
 	c := define(t, memory.Summarize(echo, memory.ModelSummarizer(g), memory.Messages(2), memory.Messages(1)), memstore.New()).Chat()

@@ -68,6 +68,9 @@ func provide(ctx context.Context, in *sessionrunner.AgentInput, turn sessionrunn
 			result, err = takeIn(ctx, in, turn, result, err)
 		}
 		out.Reply = start.since(turn.Session)
+		if result != nil && result.Reply != nil && !slices.ContainsFunc(out.Reply, equalTo(result.Reply)) {
+			out.Reply = append(out.Reply, result.Reply)
+		}
 	}
 
 	out.FinishReason, out.Err = ending(result, err)
@@ -117,11 +120,15 @@ func markEnd(sess *sessionrunner.Session) mark {
 }
 
 func (k mark) since(sess *sessionrunner.Session) []*ai.Message {
-	found, later := lastWhere(sess, func(m *ai.Message) bool { return reflect.DeepEqual(m, k.anchor) })
+	found, later := lastWhere(sess, equalTo(k.anchor))
 	if found == nil && k.anchor != nil { // The handler edited or removed it.
 		_, later = lastWhere(sess, isUser)
 	}
 	return later[min(k.past, len(later)):]
+}
+
+func equalTo(want *ai.Message) func(*ai.Message) bool {
+	return func(m *ai.Message) bool { return reflect.DeepEqual(m, want) }
 }
 
 // lastWhere returns the last message that matches, or nil, and those after it.

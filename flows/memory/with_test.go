@@ -110,6 +110,16 @@ func TestHooksSeeAReplyThatIsReturned(t *testing.T) {
 	}
 }
 
+func TestHooksSeeAReplyThatIsNotStored(t *testing.T) {
+	p := diary("diary")
+	c := define(t, memory.With(func(context.Context, *input, turn) (*result, error) {
+		return &result{Reply: ai.NewModelTextMessage("aside")}, nil
+	}, p), nil).Chat()
+	assert.Equal(t, "aside", send(t, c, "a").Text())
+	assert.Equal(t, []string{"a > aside (stop, false)"}, stateOf(t, c, p))
+	assert.Equal(t, "a", stored(t, c))
+}
+
 func TestStateIsEditedBetweenTurns(t *testing.T) {
 	for _, st := range []store.Store{nil, memstore.New()} {
 		p := diary("diary")
