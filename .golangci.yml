@@ -60,6 +60,7 @@ linters:
             - $all
             - "!$test"
             - "!**/agenttest/**"
+            - "!**/flows/**"
             - "!**/cmd/**"
             - "!**/examples/**"
             - "!**/internal/testrig/**"
@@ -98,6 +99,10 @@ linters:
           deny:
             - pkg: github.com/turnloop-go/turnloop/internal
               desc: flows use only what users can
+            - pkg: github.com/turnloop-go/turnloop/runtime
+              desc: flows make handlers, and the runtime runs them
+            - pkg: github.com/turnloop-go/turnloop/store
+              desc: flows know nothing of storage
 
   exclusions:
     presets: [std-error-handling]
