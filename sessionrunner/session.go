@@ -40,6 +40,10 @@ func (s *Session) ID() string { return s.view.SessionID }
 // Owner returns whom the session belongs to, or "" if the agent has no owners.
 func (s *Session) Owner() string { return s.view.Owner }
 
+// Scoped reports whether this is a [Scope]'s view, in which SetMessages cannot
+// rewrite the stored history.
+func (s *Session) Scoped() bool { return s.view != s.view.Root() }
+
 // Now returns the time on the agent's clock.
 func (s *Session) Now() time.Time { return s.view.Host.Now() }
 

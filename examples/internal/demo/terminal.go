@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -79,31 +80,74 @@ func parentOf[S any](ctx context.Context, resp *chat.Response[S]) (string, error
 	return snapshot.ParentID, nil
 }
 
-// printReply prints the text as it arrives, or at the end if none was streamed.
+// printReply prints the events as they arrive, and the reply at the end if none
+// of it was streamed.
 func printReply[S any](ctx context.Context, c *chat.Chat[S], line string, out io.Writer) (resp *chat.Response[S], _ error) {
-	last := ""
-	write := func(text string) {
-		if text = Printable(text); text != "" {
-			fmt.Fprint(out, text)
-			last = text
-		}
-	}
-	defer func() {
-		if last != "" && !strings.HasSuffix(last, "\n") {
-			fmt.Fprintln(out)
-		}
-	}()
+	s, streamed := screen{out: out}, false
+	defer s.endLine()
 	for chunk, err := range c.SendStream(ctx, line) {
 		if err != nil {
 			return nil, err
 		}
-		write(chunk.Text())
+		s.event("member", chunk.Author())
+		s.write("[thinking] ", chunk.Reasoning())
+		s.write("", chunk.Text())
+		for _, call := range chunk.ToolCalls() {
+			s.event("tool", call.Name+" "+asJSON(call.Input))
+		}
+		if widget := chunk.Widget(); widget != nil {
+			s.event("widget", widget.Name+" "+asJSON(widget.Data))
+		}
+		s.event("problem", chunk.Problem())
+		streamed = streamed || chunk.Text() != ""
 		resp = chunk.Response
 	}
-	if last == "" {
-		write(resp.Text())
+	if !streamed {
+		s.write("", resp.Text())
 	}
 	return resp, nil
+}
+
+// screen starts a new line whenever the kind of output changes.
+type screen struct {
+	out     io.Writer
+	label   string // Of the line being written.
+	midLine bool
+}
+
+func (s *screen) write(label, text string) {
+	if text = Printable(text); text == "" {
+		return
+	}
+	if label != s.label {
+		s.endLine()
+	}
+	if !s.midLine {
+		fmt.Fprint(s.out, label)
+	}
+	fmt.Fprint(s.out, text)
+	s.label, s.midLine = label, !strings.HasSuffix(text, "\n")
+}
+
+func (s *screen) event(kind, text string) {
+	if text != "" {
+		s.write("["+kind+"] ", text+"\n")
+	}
+}
+
+func (s *screen) endLine() {
+	if s.midLine {
+		fmt.Fprintln(s.out)
+		s.midLine = false
+	}
+}
+
+func asJSON(v any) string {
+	data, err := json.Marshal(v)
+	if err != nil {
+		return fmt.Sprint(v)
+	}
+	return string(data)
 }
 
 func isTerminal(in io.Reader) bool {
