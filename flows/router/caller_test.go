@@ -60,7 +60,7 @@ func TestChunksTellEventsApart(t *testing.T) {
 	bothWays(t, func(ctx context.Context, _ *sessionrunner.AgentInput, turn sessionrunner.TurnContext) (*sessionrunner.TurnResult, error) {
 		s := turn.Session
 		for _, err := range []error{s.SendWidget(ctx, "", 1), s.SendWidget(ctx, "map", func() {}), s.SendToolCall(ctx, "", 1), s.SendProblem(ctx, ""), s.SendAuthor(ctx, "")} {
-			assert.ErrorIs(t, err, chat.ErrInvalidInput) //nolint:testifylint // Not the test's goroutine.
+			assert.ErrorIs(t, err, chat.ErrInvalidInput)
 		}
 		return nil, errors.Join(s.SendThinking(ctx, "hm"), s.SendToolCall(ctx, "find", "x"), s.SendWidget(ctx, "map", struct{ Zoom int }{3}), s.SendProblem(ctx, "slow"), s.SendText(ctx, "done"))
 	}, func(ctx context.Context, t *testing.T, c *chat.Chat[any]) {
