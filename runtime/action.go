@@ -53,7 +53,7 @@ func (a *Agent[S]) RunBidiJSON(ctx context.Context, input json.RawMessage, cb fu
 		trace := engine.TraceOf(err)
 		return &api.ActionRunResult[json.RawMessage]{TraceId: trace.TraceID, SpanId: trace.SpanID}, err
 	}
-	data, err := json.Marshal(output)
+	data, err := wire.AppendOutput(nil, output)
 	return &api.ActionRunResult[json.RawMessage]{Result: data, TraceId: output.Trace.TraceID, SpanId: output.Trace.SpanID}, err
 }
 
@@ -70,7 +70,7 @@ func emitJSON(ctx context.Context, cb func(context.Context, json.RawMessage) err
 		return nil
 	}
 	return func(event wire.Event) error {
-		data, err := json.Marshal(event.Chunk)
+		data, err := wire.AppendChunk(make([]byte, 0, 128), event.Chunk)
 		if err != nil {
 			return err
 		}

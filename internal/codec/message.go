@@ -12,19 +12,20 @@ import (
 )
 
 // Messages, artifacts and model chunks share one layout: a label (the role or
-// the name), parts and metadata.
+// the name), metadata and parts. With the text last, decoding a long history
+// touches only the first bytes of each message, and so mostly stays in cache.
 
 var scratch = sync.Pool{New: func() any { return new([]byte) }}
 
 // encode returns same, and allocates nothing, if that is the encoding.
 func encode(label string, parts []*ai.Part, partsField string, metadata map[string]any, same string) (string, error) {
 	buf := scratch.Get().(*[]byte) //nolint:forcetypeassert // The pool has one type.
-	b, err := appendParts(AppendString((*buf)[:0], label), parts, 0)
+	b, err := appendObject(AppendString((*buf)[:0], label), metadata, 0)
 	if err != nil {
-		return "", exact.Under(partsField, err)
-	}
-	if b, err = appendObject(b, metadata, 0); err != nil {
 		return "", exact.Under(".metadata", err)
+	}
+	if b, err = appendParts(b, parts, 0); err != nil {
+		return "", exact.Under(partsField, err)
 	}
 	if string(b) != same {
 		same = string(b)
@@ -68,7 +69,7 @@ func DecodeMessages(items []string) ([]*ai.Message, error) {
 	for i, item := range items {
 		s.expected = len(items) - i
 		r, m := Reader{rest: item}, &messages[i]
-		m.Role, m.Content, m.Metadata = ai.Role(r.Text()), r.parts(&s, 0), r.object(0)
+		m.Role, m.Metadata, m.Content = ai.Role(r.Text()), r.object(0), r.parts(&s, 0)
 		if err := r.Close(); err != nil {
 			return nil, fmt.Errorf("message %d: %w", i, err)
 		}

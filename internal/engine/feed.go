@@ -2,7 +2,6 @@ package engine
 
 import (
 	"context"
-	"encoding/json"
 	"sync"
 	"time"
 
@@ -30,6 +29,7 @@ type feed struct {
 	kept   int    // The number of the last chunk that was within feedBytes.
 	bytes  int    // Of all chunks so far.
 	batch  []byte // The chunks up to kept that the store has not confirmed.
+	line   []byte // Room for the JSON of one chunk.
 	timer  *time.Timer
 	closed bool
 }
@@ -60,12 +60,12 @@ func (inv *invocation) lastEvent() store.Event {
 }
 
 func (f *feed) add(chunk *aix.AgentStreamChunk) wire.Cursor {
-	line, _ := json.Marshal(chunk) // Its parts have been through the codec.
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.seq++
-	if f.bytes += len(line) + 1; f.bytes <= feedBytes && !f.closed {
-		f.batch, f.kept = append(append(f.batch, line...), '\n'), f.seq
+	f.line, _ = wire.AppendChunk(f.line[:0], chunk) // Its parts have been through the codec.
+	if f.bytes += len(f.line) + 1; f.bytes <= feedBytes && !f.closed {
+		f.batch, f.kept = append(append(f.batch, f.line...), '\n'), f.seq
 		if f.timer == nil {
 			f.timer = time.AfterFunc(feedDelay, f.flush)
 		}

@@ -10,7 +10,6 @@ import (
 
 	aix "github.com/firebase/genkit/go/ai/exp"
 	"github.com/firebase/genkit/go/core"
-	"github.com/firebase/genkit/go/core/status"
 
 	"github.com/turnloop-go/turnloop/internal/draft"
 	"github.com/turnloop-go/turnloop/internal/fault"
@@ -149,10 +148,13 @@ func (inv *invocation) stopCause() error {
 	return cause
 }
 
+var errExited = errors.New("the agent's goroutine exited without returning")
+
 // work runs the agent function, if begin says that there is anything to do.
 func (inv *invocation) work(begin func() (proceed bool)) {
+	growStack(0)
 	var result *aix.AgentResult
-	var err error = status.Errorf(status.ErrInternal, "the agent's goroutine exited without returning")
+	err := errExited
 	defer func() { inv.finish(result, err) }()
 	if !begin() {
 		err = nil
@@ -169,6 +171,15 @@ func (inv *invocation) work(begin func() (proceed bool)) {
 	if err == nil {
 		err = inv.saveUnplayed(result)
 	}
+}
+
+// growStack makes room for a turn while the stack is still shallow. Doubling it
+// from deep inside the store's client would cost a tenth of the turn.
+//
+//go:noinline
+func growStack(i int) byte {
+	var room [12 << 10]byte
+	return room[i]
 }
 
 // begin waits for the first input and the session. A send that gets no further

@@ -110,12 +110,13 @@ func (e *Engine) Snapshots(ctx context.Context, sessionID string) ([]*wire.Snaps
 	if s.Len == 0 || s.checkID(sessionID) != nil {
 		return nil, sessionNotFound(sessionID)
 	}
-	var all []*wire.Snapshot
-	for header, err := range journal.Open(e.cfg.Store, key, &s.View).Headers(ctx) {
-		if err != nil {
-			return nil, fault.Store(err)
-		}
-		all = append(all, e.describe(s, &header))
+	headers, err := journal.Open(e.cfg.Store, key, &s.View).Headers(ctx)
+	if err != nil {
+		return nil, fault.Store(err)
+	}
+	all := make([]*wire.Snapshot, len(headers))
+	for i := range headers {
+		all[i] = e.describe(s, &headers[i])
 	}
 	// A pending record counts only until its run is settled or dead.
 	all = slices.DeleteFunc(all, func(snapshot *wire.Snapshot) bool {

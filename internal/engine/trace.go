@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"strconv"
 
@@ -20,6 +21,7 @@ import (
 const (
 	sessionAttribute  = "genkit:metadata:agent:sessionId"
 	snapshotAttribute = "genkit:metadata:agent:snapshotId"
+	outputAttribute   = "genkit:output"
 )
 
 func (e *Engine) traceInvocation(ctx context.Context, req *wire.Request, fn func(context.Context) (*wire.Output, error)) (*wire.Output, error) {
@@ -30,16 +32,28 @@ func (e *Engine) traceInvocation(ctx context.Context, req *wire.Request, fn func
 	if flow := core.FlowNameFromContext(ctx); flow != "" {
 		span.Metadata = map[string]string{"flow:name": flow}
 	}
-	return tracing.RunInNewSpan(ctx, span, req.Input, func(ctx context.Context, _ *aix.AgentInput) (*wire.Output, error) {
-		output, err := fn(ctx)
-		if output != nil {
-			output.Trace = tracing.SpanTraceInfo(ctx)
+	var output *wire.Output
+	_, err := tracing.RunInNewSpan(ctx, span, spanInput(req.Input), func(ctx context.Context, _ json.RawMessage) (_ any, err error) {
+		if output, err = fn(ctx); err != nil {
+			return nil, &tracedError{err, tracing.SpanTraceInfo(ctx)}
 		}
-		if err != nil {
-			err = &tracedError{err, tracing.SpanTraceInfo(ctx)}
+		output.Trace = tracing.SpanTraceInfo(ctx)
+		if span := trace.SpanFromContext(ctx); span.IsRecording() { // Returning it would have Genkit encode it, slowly.
+			data, _ := wire.AppendOutput(nil, output)
+			span.SetAttributes(attribute.String(outputAttribute, string(data)))
 		}
-		return output, err
+		return nil, nil
 	})
+	return output, err
+}
+
+// spanInput is null for an input that does not encode, which is then refused.
+func spanInput(in *aix.AgentInput) json.RawMessage {
+	data, _ := wire.AppendInput(make([]byte, 0, 512), in)
+	if len(data) == 0 {
+		return nil
+	}
+	return data
 }
 
 type tracedError struct {
@@ -71,7 +85,7 @@ func (inv *invocation) traceTurn(ctx context.Context, t *turn, fn func(context.C
 	inv.mu.Lock()
 	span := &tracing.SpanMetadata{Name: "runTurn-" + strconv.Itoa(inv.turns+1), Type: "flowStep"}
 	inv.mu.Unlock()
-	_, err := tracing.RunInNewSpan(ctx, span, t.input, func(ctx context.Context, _ *aix.AgentInput) (*turnOutput, error) {
+	_, err := tracing.RunInNewSpan(ctx, span, spanInput(t.input), func(ctx context.Context, _ json.RawMessage) (any, error) {
 		err := fn(ctx)
 		inv.mu.Lock()
 		defer inv.mu.Unlock()

@@ -9,6 +9,8 @@ import (
 	aix "github.com/firebase/genkit/go/ai/exp"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/turnloop-go/turnloop/internal/wire"
 )
 
 func TestAFrameIsOneASCIILineWithTheChunksJSON(t *testing.T) {
@@ -27,18 +29,11 @@ func TestAFrameIsOneASCIILineWithTheChunksJSON(t *testing.T) {
 			chunk := &aix.AgentStreamChunk{ModelChunk: m}
 			want, err := json.Marshal(map[string]any{"message": chunk})
 			require.NoError(t, err)
-			frame, err := appendChunkFrame(nil, chunk)
+			data, err := wire.AppendChunk(nil, chunk)
 			require.NoError(t, err)
+			frame := appendFrame(nil, "message", data)
 			assert.Regexp(t, `^data: [ -\x7f]+\n\n$`, string(frame))
 			assert.JSONEq(t, string(want), strings.TrimPrefix(string(frame), "data: "))
 		}
-	}
-}
-
-func BenchmarkTextFrame(b *testing.B) {
-	chunk := &aix.AgentStreamChunk{ModelChunk: &ai.ModelResponseChunk{Role: ai.RoleModel, Content: []*ai.Part{ai.NewTextPart("a few words ")}}}
-	var frame []byte
-	for b.Loop() {
-		frame, _ = appendChunkFrame(frame[:0], chunk)
 	}
 }

@@ -26,7 +26,8 @@ type reply struct {
 	mu sync.Mutex // Shared with the keep-alive timer.
 	sender
 	pending  []byte
-	begun    bool // The status line is out.
+	chunk    []byte // Room for the JSON of one chunk.
+	begun    bool   // The status line is out.
 	ended    bool
 	idle     *time.Timer // Nil without keep-alives.
 	interval time.Duration
@@ -72,11 +73,11 @@ func (r *reply) event(event wire.Event) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if event.Chunk != nil {
-		frames, err := appendChunkFrame(r.pending, event.Chunk)
-		if err != nil {
+		var err error
+		if r.chunk, err = wire.AppendChunk(r.chunk[:0], event.Chunk); err != nil {
 			return fmt.Errorf("encoding a chunk: %w", err)
 		}
-		r.pending = addCursor(frames, event.Cursor)
+		r.pending = addCursor(appendFrame(r.pending, "message", r.chunk), event.Cursor)
 	}
 	if len(r.pending) == 0 || event.More && len(r.pending) < writeSize {
 		return nil

@@ -3,7 +3,6 @@ package journal
 import (
 	"context"
 	"fmt"
-	"iter"
 	"slices"
 
 	"github.com/turnloop-go/turnloop/internal/state"
@@ -12,8 +11,9 @@ import (
 
 // Records are read in pages, so that a long session never blocks the store for long.
 const (
-	pageRecords = 512
+	pageRecords = 500
 	pageBytes   = 512 << 10
+	pageGap     = 4 // A page spans short branches, and ends at a longer one.
 )
 
 // Log reads one session's records, as of one view. It is not safe for concurrent use.
@@ -71,7 +71,7 @@ func (l *Log) chain(ctx context.Context, pos int, known *Point) ([]record, state
 	rec, err := l.record(ctx, pos, pos)
 	chain := []record{rec}
 	for err == nil && rec.back > 0 {
-		floor := pos - rec.span
+		floor := pos - rec.reach
 		pos -= rec.back
 		if known != nil && known.Pos == pos && known.sum == rec.fromSum {
 			return chain, known.State, nil
@@ -80,8 +80,7 @@ func (l *Log) chain(ctx context.Context, pos int, known *Point) ([]record, state
 			floor = max(floor, known.Pos+1)
 		}
 		want := rec.fromSum
-		page := max(1, min(pageRecords, pageBytes/(rec.bytes/max(rec.records, 1)+1)))
-		if rec, err = l.record(ctx, pos, max(floor, pos+1-page)); err == nil && rec.sum != want {
+		if rec, err = l.record(ctx, pos, floor); err == nil && rec.sum != want {
 			err = corrupt(pos, "it is not the record that its successor was made from")
 		}
 		chain = append(chain, rec)
@@ -117,24 +116,20 @@ func (l *Log) Header(ctx context.Context, pos int) (Header, error) {
 	return rec.header(), err
 }
 
-// Headers yields every record's header, in commit order. A detached run that
+// Headers returns every record's header, in commit order. A detached run that
 // has settled appears twice.
-func (l *Log) Headers(ctx context.Context) iter.Seq2[Header, error] {
-	return func(yield func(Header, error) bool) {
-		for pos, page := 0, 16; pos < l.view.Len; {
-			if err := l.scan(ctx, pos, min(pos+page, l.view.Len)); err != nil {
-				yield(Header{}, err)
-				return
-			}
-			bytes := 0
-			for _, data := range l.page {
-				rec, err := decode(data, pos)
-				if !yield(rec.header(), err) || err != nil {
-					return
-				}
-				pos, bytes = pos+1, bytes+len(data)
-			}
-			page = max(1, min(pageRecords, pageBytes*len(l.page)/bytes))
+func (l *Log) Headers(ctx context.Context) ([]Header, error) {
+	var headers []Header
+	for pos, floor := l.view.Len-1, l.view.Len-1; pos >= 0; pos-- {
+		rec, err := l.record(ctx, pos, floor)
+		if err != nil {
+			return nil, err
+		}
+		headers = append(headers, rec.header())
+		if floor = pos - 1; rec.back > 0 && rec.back <= pageGap {
+			floor = pos - rec.reach
 		}
 	}
+	slices.Reverse(headers)
+	return headers, nil
 }

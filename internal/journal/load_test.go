@@ -92,7 +92,11 @@ func TestAColdLoadFollowsTheLiveState(t *testing.T) {
 }
 
 func TestLongLogsAreReadInPages(t *testing.T) {
-	for _, s := range []*session{new(session).talk(t, 1500, 10), new(session).talk(t, 100, 30_000)} {
+	for _, s := range []*session{
+		new(session).talk(t, 1500, 10),
+		new(session).talk(t, 100, 30_000),
+		new(session).talk(t, 500, 10).talk(t, 60, 30_000).talk(t, 500, 10),
+	} {
 		requirePaged := func() {
 			require.Equal(t, len(s.records), s.scanned().records, "each record is read once")
 			require.Less(t, len(s.scans), 12)
@@ -106,13 +110,12 @@ func TestLongLogsAreReadInPages(t *testing.T) {
 		requireSamePoint(t, s.last(), got)
 		requirePaged()
 
-		pos := 0
-		for h, err := range s.open(0).Headers(t.Context()) {
-			require.NoError(t, err)
+		headers, err := s.open(0).Headers(t.Context())
+		require.NoError(t, err)
+		require.Len(t, headers, len(s.records))
+		for pos, h := range headers {
 			require.Equal(t, s.points[pos].Header, h)
-			pos++
 		}
-		require.Len(t, s.records, pos)
 		requirePaged()
 	}
 }

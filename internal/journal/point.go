@@ -62,8 +62,7 @@ func (p *Point) Append(change *store.Change, h Header, s state.State) *Point {
 	from := state.State{}
 	if p.Pos >= 0 && p.link.bytes+p.size <= replayFactor*(s.Bytes()+itemWeight*s.Items())+replaySlack {
 		from = p.State
-		back := next.Pos - p.Pos
-		next.link = link{back: back, fromSum: p.sum, span: p.link.span + back, records: p.link.records + 1, bytes: p.link.bytes + p.size}
+		next.link = p.linkFrom(next.Pos - p.Pos)
 	}
 	growth := max(s.Bytes()-from.Bytes(), 0)
 	data, sum := encode(next.link, &h, func(b []byte) []byte { return state.AppendDiff(b, from, s) }, growth)
@@ -73,6 +72,15 @@ func (p *Point) Append(change *store.Change, h Header, s state.State) *Point {
 	change.Head = next.head()
 	change.Marks = append(change.Marks, store.Mark{Name: Mark(h.ID), Value: strconv.Itoa(next.Pos)})
 	return next
+}
+
+// linkFrom returns the link of a record that is back positions after p.
+func (p *Point) linkFrom(back int) link {
+	l := link{back: back, fromSum: p.sum, span: p.link.span + back, bytes: p.link.bytes + p.size, reach: back, pageBytes: p.size}
+	if p.link.back <= pageGap && p.link.reach < pageRecords && p.link.pageBytes+p.size <= pageBytes {
+		l.reach, l.pageBytes = p.link.reach+back, p.link.pageBytes+p.size
+	}
+	return l
 }
 
 // Position reads the value of a snapshot's [Mark].

@@ -42,8 +42,11 @@ type link struct {
 	back    int    // How many positions earlier that record is; zero for a base.
 	fromSum uint32 // Its checksum, which proves that it is the right one.
 	span    int    // How many positions earlier the chain's base is.
-	records int    // How many records the chain has before this one.
-	bytes   int    // Their size.
+	bytes   int    // The size of the chain before this record.
+	// A page is the chain's records from reach positions earlier up to the one
+	// before this. The writer knows their size, so a reader never asks for too much.
+	reach     int
+	pageBytes int
 }
 
 type record struct {
@@ -60,7 +63,7 @@ var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 func encode(l link, h *Header, appendDiff func([]byte) []byte, sizeHint int) (data string, sum uint32) {
 	b := make([]byte, preamble, 192+sizeHint)
 	b[0] = Version
-	for _, n := range []int{l.back, l.span, l.records, l.bytes, h.Turns} {
+	for _, n := range []int{l.back, l.span, l.bytes, l.reach, l.pageBytes, h.Turns} {
 		b = codec.AppendInt(b, n)
 	}
 	for _, n := range []uint64{uint64(l.fromSum), uint64(h.Created.UnixMicro()), uint64(h.Updated.UnixMicro())} {
@@ -95,7 +98,9 @@ func decode(data string, pos int) (record, error) {
 		return rec, fmt.Errorf("%w: record %d has version %d, and this build reads up to %d", store.ErrNewerFormat, pos, version, Version)
 	}
 	r := codec.NewReader(data[preamble:])
-	rec.back, rec.span, rec.records, rec.bytes, rec.Turns = r.Int(), r.Int(), r.Int(), r.Int(), r.Int()
+	for _, n := range []*int{&rec.back, &rec.span, &rec.bytes, &rec.reach, &rec.pageBytes, &rec.Turns} {
+		*n = r.Int()
+	}
 	rec.fromSum = uint32(r.Uint64())
 	rec.Created, rec.Updated = time.UnixMicro(int64(r.Uint64())).UTC(), time.UnixMicro(int64(r.Uint64())).UTC()
 	rec.ID, rec.ParentID = r.Text(), r.Text()
@@ -108,7 +113,7 @@ func decode(data string, pos int) (record, error) {
 		rec.Pauses[request] = strings.Clone(r.Text())
 	}
 	rec.diff = r.Rest()
-	if r.Close() != nil || rec.back > rec.span || rec.span > pos {
+	if r.Close() != nil || rec.back > rec.reach || rec.reach > rec.span || rec.span > pos {
 		return rec, corrupt(pos, "its header is malformed")
 	}
 	return rec, nil

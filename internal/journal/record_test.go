@@ -58,12 +58,8 @@ func TestANewerVersionIsNotCorrupt(t *testing.T) {
 	assert.ErrorIs(t, err, store.ErrNewerFormat)
 	assert.NotErrorIs(t, err, store.ErrCorrupt)
 
-	var errs []error
-	for _, err := range s.open(0).Headers(t.Context()) {
-		errs = append(errs, err)
-	}
-	require.Len(t, errs, 2)
-	assert.ErrorIs(t, errs[1], store.ErrNewerFormat)
+	_, err = s.open(0).Headers(t.Context())
+	assert.ErrorIs(t, err, store.ErrNewerFormat)
 }
 
 func TestAMarkOutsideTheLogIsCorrupt(t *testing.T) {

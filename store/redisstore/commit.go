@@ -22,17 +22,18 @@ func (s *Store) Commit(ctx context.Context, key store.Key, change store.Change) 
 		return status.Errorf(status.ErrInvalidArgument, "an event's Seq is negative: %d", change.Event.Seq)
 	}
 
-	args := append(make([]any, 0, 16),
+	args := append(make([]any, 0, 15+len(change.Records)+3*len(change.Marks)),
 		change.Token, change.Release, change.At, change.SessionID, change.Head, len(change.Records))
 	for _, record := range change.Records {
 		args = append(args, record)
 	}
+	args = append(args, 3*len(change.Marks))
+	for _, mark := range change.Marks {
+		args = append(args, markField(mark.Name), mark.Value, micros(mark.TTL))
+	}
 	if !onlyAppends(change) {
 		args = append(args, change.Label, receipt(change), key.Agent, key.Owner, key.Tag,
 			change.Event.Seq, change.Event.Data, micros(change.EventTTL))
-		for _, mark := range change.Marks {
-			args = append(args, markField(mark.Name), mark.Value, micros(mark.TTL))
-		}
 	}
 	if s.quorum != nil && len(change.Records)+len(change.Marks) > 0 {
 		return s.replicate(ctx, commitScript, key, args...)
@@ -43,7 +44,7 @@ func (s *Store) Commit(ctx context.Context, key store.Key, change store.Change) 
 
 // onlyAppends reports whether a change is a plain turn's, which needs none of the optional arguments.
 func onlyAppends(c store.Change) bool {
-	return len(c.Records) > 0 && c.At > 0 && len(c.Marks) == 0 && c.Event.Seq == 0 && c.Label == ""
+	return len(c.Records) > 0 && c.At > 0 && c.Event.Seq == 0 && c.Label == ""
 }
 
 // receipt names a change that ends its lease and has no record by which a repeat

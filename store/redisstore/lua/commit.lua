@@ -1,8 +1,8 @@
 -- Applies a change, all or nothing.
 --
 -- KEYS    as in prelude.lua
--- ARGV    token (empty to force), release (0 or 1), at, id, head, n, n records, and optionally:
---         label, receipt, agent, owner, tag, seq, data, event ttl, then name, value and ttl of each mark
+-- ARGV    token (empty to force), release (0 or 1), at, id, head, n, n records, m, m values (name,
+--         value and ttl of each mark), and optionally: label, receipt, agent, owner, tag, seq, data, event ttl
 -- Result  1; for a change that was applied before, as in barrier.lua
 -- Errors  LOST, CONFLICT
 --
@@ -10,7 +10,8 @@
 -- memory. So every check comes first, and each part below starts with such a write.
 
 local token, release, at, n = ARGV[1], ARGV[2] == '1', tonumber(ARGV[3]), tonumber(ARGV[6])
-local extra, force, wasEmpty = 7 + n, token == '', len == 0
+local marks = 8 + n
+local extra, force, wasEmpty = marks + ARGV[7 + n], token == '', len == 0
 local label, receipt = ARGV[extra] or '', ARGV[extra + 1] or ''
 
 if n > 0 and at >= 0 and at < len and call('LINDEX', LOG, at) == ARGV[7] then return barrier() end
@@ -39,10 +40,12 @@ if seq and seq ~= '0' and holder then
   end
 end
 
+for i = 7, 6 + n, 1000 do call('RPUSH', LOG, unpack(ARGV, i, math.min(i + 999, 6 + n))) end
+
 local soonest = purge
-if ARGV[extra + 8] then
-  call('HSET', META, 'format', '1') -- for maxmemory to refuse, since a removal may come next
-  for i = extra + 8, #ARGV, 3 do
+if marks < extra then
+  if n == 0 then call('HSET', META, 'format', '1') end -- for maxmemory to refuse, since a removal may come next
+  for i = marks, extra - 1, 3 do
     local name, value, ttl = ARGV[i], ARGV[i + 1], tonumber(ARGV[i + 2])
     if value ~= '' and ttl > 0 then
       call('ZADD', EXPIRIES, now + ttl, name)
@@ -56,7 +59,6 @@ end
 
 local ends = holder and (release or force)
 if n > 0 then
-  for i = 7, extra - 1, 1000 do call('RPUSH', LOG, unpack(ARGV, i, math.min(i + 999, extra - 1))) end
   len = len + n
   if wasEmpty then
     call('HSET', MARKS, '#', '')
