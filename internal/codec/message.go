@@ -67,6 +67,9 @@ func DecodeMessages(items []string) ([]*ai.Message, error) {
 	messages, pointers := make([]ai.Message, len(items)), make([]*ai.Message, len(items))
 	var s slab
 	for i, item := range items {
+		if i%prefetchBatch == 0 {
+			prefetch(items[i:min(i+prefetchBatch, len(items))])
+		}
 		s.expected = len(items) - i
 		r, m := Reader{rest: item}, &messages[i]
 		m.Role, m.Metadata, m.Content = ai.Role(r.Text()), r.object(0), r.parts(&s, 0)
@@ -76,6 +79,21 @@ func DecodeMessages(items []string) ([]*ai.Message, error) {
 		pointers[i] = m
 	}
 	return pointers, nil
+}
+
+const prefetchBatch = 64
+
+// prefetch touches the start of each item. Decoding waits for memory more than
+// it computes, and these reads, unlike its own, can all wait at once.
+//
+//go:noinline
+func prefetch(items []string) (sum byte) {
+	for _, item := range items {
+		if item != "" {
+			sum += item[0]
+		}
+	}
+	return sum
 }
 
 // DecodeMessage is [DecodeMessages] for one.

@@ -61,7 +61,7 @@ var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
 // encode takes a function for the difference, to have it written in place.
 func encode(l link, h *Header, appendDiff func([]byte) []byte, sizeHint int) (data string, sum uint32) {
-	b := make([]byte, preamble, 192+sizeHint)
+	b := make([]byte, preamble, 256+sizeHint)
 	b[0] = Version
 	for _, n := range []int{l.back, l.span, l.bytes, l.reach, l.pageBytes, h.Turns} {
 		b = codec.AppendInt(b, n)
