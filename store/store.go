@@ -144,6 +144,9 @@ type Change struct {
 	At        int
 	SessionID string
 	Head      string
+	// IdleTTL comes with records, and replaces the session's. Unless it is zero, a
+	// [Catalog] removes the whole session once it has had no lease for that long.
+	IdleTTL time.Duration
 
 	Marks []Mark
 	// Event, unless its Seq is zero, is added under the lease's epoch and kept
