@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -25,39 +26,48 @@ func (e *Engine) Snapshot(ctx context.Context, req *aix.GetSnapshotRequest) (*wi
 }
 
 func (e *Engine) snapshot(ctx context.Context, key store.Key, req *aix.GetSnapshotRequest) (*wire.Snapshot, error) {
-	q, known := query{snapshotID: req.SnapshotID}, e.cache.Get(key)
+	known := e.cache.Get(key)
+	s, at, err := e.find(ctx, key, req, known)
+	if err != nil {
+		return nil, err
+	}
+	if at.Pos >= 0 {
+		_ = e.remember(s, at, known) // A state of another type can still be read as JSON.
+	}
+	snapshot := e.describe(s, &at.Header)
+	if !req.MetadataOnly && at.Status != aix.SnapshotStatusPending {
+		snapshot.State, err = at.State.Public(s.SessionID)
+	}
+	return snapshot, fault.Store(err)
+}
+
+// find returns the snapshot that a request names. It has no position unless it
+// is a record that was loaded with its state.
+func (e *Engine) find(ctx context.Context, key store.Key, req *aix.GetSnapshotRequest, known *journal.Point) (*session, *journal.Point, error) {
+	q := query{snapshotID: req.SnapshotID}
 	if !req.MetadataOnly {
 		q = q.since(known)
 	}
 	s, err := e.read(ctx, key, q)
 	switch {
 	case err != nil:
-		return nil, err
+		return nil, nil, err
 	case req.SnapshotID != "" && s.snapshot == "":
-		return nil, snapshotNotFound(req.SnapshotID)
+		return nil, nil, snapshotNotFound(req.SnapshotID)
 	case s.Len == 0 || s.checkID(req.SessionID) != nil:
-		return nil, sessionNotFound(req.SessionID)
+		return nil, nil, sessionNotFound(req.SessionID)
 	}
 
-	id := req.SnapshotID
-	if id == "" {
-		id = journal.HeadID(&s.View)
+	at := &journal.Point{Pos: -1}
+	switch id := cmp.Or(req.SnapshotID, journal.HeadID(&s.View)); {
+	case e.isExpired(s) && s.run.ID == id:
+		at, err = e.expired(ctx, s)
+	case req.MetadataOnly || e.isPending(s, id):
+		at.Header, err = e.loadHeader(ctx, s)
+	default:
+		at, err = e.load(ctx, s, known)
 	}
-	if s.run != nil && s.run.ID == id && !e.isPending(s, id) {
-		return e.expired(ctx, s, req.MetadataOnly)
-	}
-	if req.MetadataOnly || e.isPending(s, id) {
-		header, err := e.loadHeader(ctx, s)
-		return e.describe(s, &header), err
-	}
-	at, err := e.load(ctx, s, known)
-	if err != nil {
-		return nil, err
-	}
-	_ = e.remember(s, at, known) // A state of another type can still be read as JSON.
-	snapshot := e.describe(s, &at.Header)
-	snapshot.State, err = at.State.Public(s.SessionID)
-	return snapshot, fault.Store(err)
+	return s, at, err
 }
 
 func (e *Engine) loadHeader(ctx context.Context, s *session) (header journal.Header, err error) {
@@ -71,18 +81,22 @@ func (e *Engine) loadHeader(ctx context.Context, s *session) (header journal.Hea
 	return header, fault.Store(err)
 }
 
+// isExpired reports that the session has a run whose worker died for good.
+func (e *Engine) isExpired(s *session) bool { return s.run != nil && !e.isPending(s, s.run.ID) }
+
 // expired is the snapshot of a run whose worker died, as it will be settled.
-func (e *Engine) expired(ctx context.Context, s *session, metadataOnly bool) (*wire.Snapshot, error) {
+func (e *Engine) expired(ctx context.Context, s *session) (*journal.Point, error) {
 	head, err := e.loadHead(ctx, s)
 	if err != nil {
 		return nil, err
 	}
-	header := s.run.header(head, aix.SnapshotStatusExpired, expiredEnding(), head.Updated)
-	snapshot := e.describe(s, &header)
-	if !metadataOnly {
-		snapshot.State, err = head.State.Public(s.SessionID)
-	}
-	return snapshot, fault.Store(err)
+	return s.run.expiredAfter(head), nil
+}
+
+func (r *run) expiredAfter(head *journal.Point) *journal.Point {
+	at := journal.Origin(head.State)
+	at.Header = r.header(head, aix.SnapshotStatusExpired, expiredEnding(), head.Updated)
+	return at
 }
 
 func (e *Engine) describe(s *session, h *journal.Header) *wire.Snapshot {
@@ -103,30 +117,46 @@ func (e *Engine) Snapshots(ctx context.Context, sessionID string) ([]*wire.Snaps
 	if err != nil {
 		return nil, err
 	}
-	s, err := e.read(ctx, key, query{})
+	s, headers, err := e.headers(ctx, key, sessionID)
 	if err != nil {
 		return nil, err
-	}
-	if s.Len == 0 || s.checkID(sessionID) != nil {
-		return nil, sessionNotFound(sessionID)
-	}
-	headers, err := journal.Open(e.cfg.Store, key, &s.View).Headers(ctx)
-	if err != nil {
-		return nil, fault.Store(err)
 	}
 	all := make([]*wire.Snapshot, len(headers))
 	for i := range headers {
 		all[i] = e.describe(s, &headers[i])
 	}
-	// A pending record counts only until its run is settled or dead.
-	all = slices.DeleteFunc(all, func(snapshot *wire.Snapshot) bool {
-		return snapshot.Status == aix.SnapshotStatusPending && !e.isPending(s, snapshot.SnapshotID)
-	})
-	if s.run != nil && !e.isPending(s, s.run.ID) {
-		expired, err := e.expired(ctx, s, true)
-		return append(all, expired), err
-	}
 	return all, nil
+}
+
+func (e *Engine) headers(ctx context.Context, key store.Key, sessionID string) (*session, []journal.Header, error) {
+	s, err := e.readExisting(ctx, key, sessionID)
+	if err != nil {
+		return nil, nil, err
+	}
+	headers, err := journal.Open(e.cfg.Store, key, &s.View).Headers(ctx)
+	if err != nil {
+		return nil, nil, fault.Store(err)
+	}
+	// A pending record counts only until its run is settled or dead.
+	headers = slices.DeleteFunc(headers, func(h journal.Header) bool {
+		return h.Status == aix.SnapshotStatusPending && !e.isPending(s, h.ID)
+	})
+	if e.isExpired(s) {
+		expired, err := e.expired(ctx, s)
+		if err != nil {
+			return nil, nil, err
+		}
+		headers = append(headers, expired.Header)
+	}
+	return s, headers, nil
+}
+
+func (e *Engine) readExisting(ctx context.Context, key store.Key, sessionID string) (*session, error) {
+	s, err := e.read(ctx, key, query{})
+	if err == nil && (s.Len == 0 || s.checkID(sessionID) != nil) {
+		return nil, sessionNotFound(sessionID)
+	}
+	return s, err
 }
 
 // Wait implements wire.Endpoint.

@@ -1,0 +1,115 @@
+package admin
+
+import (
+	"cmp"
+	"context"
+	"time"
+
+	"github.com/turnloop-go/turnloop/internal/fault"
+	"github.com/turnloop-go/turnloop/store"
+)
+
+const defaultPage = 100
+
+// Query selects sessions. The zero Query is the first page of all of them.
+type Query struct {
+	Agent string  // Empty for every agent.
+	Owner *string // Nil for every owner; the empty string is no owner.
+	Limit int     // Of the page; zero is 100.
+	After string  // What the page before gave as next.
+}
+
+// Session describes a session.
+type Session struct {
+	Ref
+	Updated time.Time // Of its last commit.
+	Busy    bool      // A turn is running.
+	Records int       // One for each snapshot, and one more for each detached run that has settled.
+}
+
+// Sessions returns a page of sessions, the most recently changed first. Next
+// continues it, and is empty after the last page; a page before that may be short.
+func (a *Admin) Sessions(ctx context.Context, q Query) (page []Session, next string, err error) {
+	if q.Limit < 0 {
+		return nil, "", fault.New(fault.ErrInvalidInput, "the limit of a page is %d, and must not be negative", q.Limit)
+	}
+	found, next, err := a.store.Sessions(ctx, store.SessionQuery{Agent: q.Agent, Owner: q.Owner, Limit: cmp.Or(q.Limit, defaultPage), After: q.After})
+	if err != nil {
+		return nil, "", err
+	}
+	page = make([]Session, len(found))
+	for i, s := range found {
+		page[i] = Session{Ref: refOf(s), Updated: s.Updated, Busy: s.Busy, Records: s.Len}
+	}
+	return page, next, nil
+}
+
+func refOf(s store.Session) Ref { return Ref{Agent: s.Key.Agent, Owner: s.Key.Owner, ID: s.SessionID} }
+
+// Session describes one session, from its last record alone: Updated is its
+// head's, which an import keeps. An unknown session is [chat.ErrNotFound].
+func (a *Admin) Session(ctx context.Context, ref Ref) (*Session, error) {
+	if err := ref.check(); err != nil {
+		return nil, err
+	}
+	history, err := a.reader.History(ctx, ref.key(), ref.ID)
+	if err != nil {
+		return nil, err
+	}
+	view := history.View
+	head, err := history.Header(ctx, view.Len-1)
+	if err != nil {
+		return nil, fault.Store(err)
+	}
+	return &Session{Ref: ref, Updated: head.Updated, Busy: view.Lease.Epoch != 0, Records: view.Len}, nil
+}
+
+// Delete removes a session, even a damaged one. A turn that is running in it
+// fails, and saves nothing. An unknown session is [chat.ErrNotFound].
+func (a *Admin) Delete(ctx context.Context, ref Ref) error {
+	if err := ref.check(); err != nil {
+		return err
+	}
+	existed, err := a.delete(ctx, ref.key())
+	if err == nil && !existed {
+		return ref.notFound()
+	}
+	return err
+}
+
+func (a *Admin) delete(ctx context.Context, key store.Key) (existed bool, err error) {
+	defer a.reader.Forget(key)
+	return a.store.Delete(ctx, key)
+}
+
+// DeleteOwner removes an owner's sessions with one agent, or for "" with all, and
+// returns how many, even beside an error. Progress, unless nil, is called after each.
+// It ends when the owner has none listed; a session is listed once its first turn commits.
+func (a *Admin) DeleteOwner(ctx context.Context, agent, owner string, progress func(Ref)) (int, error) {
+	q := store.SessionQuery{Agent: agent, Owner: &owner, Limit: defaultPage}
+	deleted, beforePass := 0, 0
+	for {
+		page, next, err := a.store.Sessions(ctx, q)
+		if err != nil {
+			return deleted, err
+		}
+		for _, s := range page {
+			existed, err := a.delete(ctx, s.Key)
+			if err != nil {
+				return deleted, err
+			}
+			if existed {
+				if deleted++; progress != nil {
+					progress(refOf(s))
+				}
+			}
+		}
+		// A pass skips a session that changes meanwhile, so the last one must find none.
+		if q.After = next; next == "" {
+			if deleted == beforePass {
+				return deleted, nil
+			}
+			beforePass = deleted
+		}
+	}
+}

@@ -1,0 +1,81 @@
+package engine
+
+import (
+	"context"
+	"math"
+
+	aix "github.com/firebase/genkit/go/ai/exp"
+
+	"github.com/turnloop-go/turnloop/internal/journal"
+	"github.com/turnloop-go/turnloop/internal/snapid"
+	"github.com/turnloop-go/turnloop/store"
+)
+
+// Reader reads any agent's sessions as that agent would. It does not know the
+// agents' options, so a dead run that may be taken over counts as pending.
+type Reader struct {
+	engine *Engine // It has a store and a cache, and runs nothing.
+}
+
+// NewReader keeps the snapshot that was last read of each session, within cacheBytes.
+func NewReader(st store.Store, cacheBytes int) *Reader {
+	return &Reader{&Engine{cfg: Config{Store: st, Takeovers: math.MaxInt}, cache: journal.NewCache(cacheBytes)}}
+}
+
+// Forget drops a session from the cache.
+func (r *Reader) Forget(key store.Key) { r.engine.cache.Remove(key) }
+
+// Headers lists a session's snapshots in commit order.
+func (r *Reader) Headers(ctx context.Context, key store.Key, sessionID string) ([]journal.Header, error) {
+	_, headers, err := r.engine.headers(ctx, key, sessionID)
+	return headers, err
+}
+
+// Snapshot loads a snapshot, or for "" the last that [Reader.Headers] lists.
+// A pending one has no state.
+func (r *Reader) Snapshot(ctx context.Context, key store.Key, sessionID, snapshotID string) (*journal.Point, error) {
+	if tag, _ := snapid.TagOf(snapshotID); snapshotID != "" && tag != key.Tag {
+		return nil, snapshotNotFound(snapshotID)
+	}
+	e := r.engine
+	s, at, err := e.find(ctx, key, &aix.GetSnapshotRequest{SessionID: sessionID, SnapshotID: snapshotID}, e.cache.Get(key))
+	if err != nil {
+		return nil, err
+	}
+	if at.Pos >= 0 {
+		e.cache.Put(key, at)
+		if snapshotID == "" && e.isExpired(s) {
+			return s.run.expiredAfter(at), nil
+		}
+	}
+	return at, nil
+}
+
+// History is a session's log at one instant.
+type History struct {
+	*journal.Log
+	View *store.View
+	run  *run
+}
+
+// History opens a session's log, and reads none of its records yet.
+func (r *Reader) History(ctx context.Context, key store.Key, sessionID string) (*History, error) {
+	s, err := r.engine.readExisting(ctx, key, sessionID)
+	if err != nil {
+		return nil, err
+	}
+	return &History{Log: journal.Open(r.engine.cfg.Store, key, &s.View), View: &s.View, run: s.run}, nil
+}
+
+// Unsettled returns the snapshot that the session's detached run would be settled
+// with if its worker died now, or nil if there is no such run.
+func (h *History) Unsettled(head *journal.Point) *journal.Point {
+	if h.run == nil {
+		return nil
+	}
+	return h.run.expiredAfter(head)
+}
+
+// ClaimMark names the mark that says that a request, first held by this snapshot,
+// was answered. Its value is the ID of the turn that answered.
+func ClaimMark(snapshotID, request string) string { return claimMark(snapshotID, request) }
