@@ -1,0 +1,184 @@
+package inspector
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"net/url"
+	"reflect"
+	"slices"
+	"strconv"
+
+	"github.com/firebase/genkit/go/ai"
+
+	"github.com/turnloop-go/turnloop/admin"
+	"github.com/turnloop-go/turnloop/chat"
+	"github.com/turnloop-go/turnloop/internal/exact"
+	"github.com/turnloop-go/turnloop/sessionrunner"
+)
+
+// editView is a value that changed. Before or After is empty where there was none.
+type editView struct {
+	Path   string `json:"path"`
+	Before string `json:"before,omitempty"`
+	After  string `json:"after,omitempty"`
+}
+
+type artifactEdit struct {
+	Name   string `json:"name"`
+	Change string `json:"change"`
+}
+
+// messageSpan is a run of messages, of which the last page is shown.
+type messageSpan struct {
+	Count    int           `json:"count"`
+	Messages []messageView `json:"messages"`
+}
+
+type changesView struct {
+	Added     messageSpan    `json:"added"`
+	Removed   messageSpan    `json:"removed"`
+	Custom    []editView     `json:"custom,omitempty"`
+	Slots     []editView     `json:"slots,omitempty"`
+	Artifacts []artifactEdit `json:"artifacts,omitempty"`
+}
+
+// changes compares a snapshot with its parent.
+func (h *handler) changes(ctx context.Context, params url.Values) (any, error) {
+	after, err := h.snapshot(ctx, params)
+	if err != nil {
+		return nil, err
+	}
+	before := &admin.Snapshot{}
+	if after.ParentID != "" && after.Status != chat.StatusPending { // A pending one has no contents to compare.
+		if before, err = h.admin.Snapshot(ctx, refOf(params), after.ParentID); err != nil {
+			return nil, err
+		}
+	}
+
+	view := changesView{Artifacts: artifactEdits(before.Artifacts, after.Artifacts)}
+	view.Removed, view.Added = messageEdits(before.Messages, after.Messages)
+	if view.Custom, err = documentEdits("", before.State, after.State); err != nil {
+		return nil, err
+	}
+	for _, name := range keysOfBoth(before.Slots, after.Slots) {
+		edits, err := documentEdits(name, before.Slots[name], after.Slots[name])
+		if err != nil {
+			return nil, err
+		}
+		view.Slots = append(view.Slots, edits...)
+	}
+	return view, nil
+}
+
+// messageEdits returns what lies between the start and the end that both share.
+func messageEdits(before, after []*ai.Message) (removed, added messageSpan) {
+	start, b, a := 0, len(before), len(after)
+	for start < min(b, a) && reflect.DeepEqual(before[start], after[start]) {
+		start++
+	}
+	for start < min(b, a) && reflect.DeepEqual(before[b-1], after[a-1]) {
+		b, a = b-1, a-1
+	}
+	span := func(messages []*ai.Message, end int) messageSpan {
+		return messageSpan{end - start, clip(messageViews(messages, max(start, end-messagesPerPage), end))}
+	}
+	return span(before, b), span(after, a)
+}
+
+func artifactEdits(before, after []*sessionrunner.Artifact) (edits []artifactEdit) {
+	byName := func(artifacts []*sessionrunner.Artifact) map[string][]*sessionrunner.Artifact {
+		named := map[string][]*sessionrunner.Artifact{} // Several may have no name.
+		for _, a := range artifacts {
+			named[a.Name] = append(named[a.Name], a)
+		}
+		return named
+	}
+	was, is := byName(before), byName(after)
+	for _, name := range keysOfBoth(was, is) {
+		switch {
+		case len(was[name]) < len(is[name]):
+			edits = append(edits, artifactEdit{name, "added"})
+		case len(was[name]) > len(is[name]):
+			edits = append(edits, artifactEdit{name, "removed"})
+		case !reflect.DeepEqual(was[name], is[name]):
+			edits = append(edits, artifactEdit{name, "replaced"})
+		}
+	}
+	return edits
+}
+
+// absent stands for a value that is not there, which null would not tell.
+type absent struct{}
+
+func documentEdits(path string, before, after json.RawMessage) ([]editView, error) {
+	values := [2]any{absent{}, absent{}}
+	for i, document := range []json.RawMessage{before, after} {
+		if len(document) == 0 {
+			continue
+		}
+		var value any
+		if err := exact.Unmarshal(document, &value); err != nil {
+			return nil, fmt.Errorf("reading state: %w", err)
+		}
+		values[i] = value
+	}
+	return valueEdits(path, values[0], values[1]), nil
+}
+
+// valueEdits descends while both sides are objects, or both arrays.
+func valueEdits(path string, before, after any) (edits []editView) {
+	was, is := children(before), children(after)
+	if was == nil || is == nil || reflect.TypeOf(before) != reflect.TypeOf(after) {
+		if reflect.DeepEqual(before, after) {
+			return nil
+		}
+		return []editView{{path, valueText(before), valueText(after)}}
+	}
+	for _, key := range keysOfBoth(was, is) {
+		edits = append(edits, valueEdits(path+"/"+key, child(was, key), child(is, key))...)
+	}
+	return edits
+}
+
+// children returns the members of an object or an array, and otherwise nil.
+func children(v any) map[string]any {
+	if items, ok := v.([]any); ok {
+		members := make(map[string]any, len(items))
+		for i, item := range items {
+			members[strconv.Itoa(i)] = item
+		}
+		return members
+	}
+	members, _ := v.(map[string]any)
+	return members
+}
+
+func child(members map[string]any, key string) any {
+	if v, ok := members[key]; ok {
+		return v
+	}
+	return absent{}
+}
+
+func valueText(v any) string {
+	if _, none := v.(absent); none {
+		return ""
+	}
+	return jsonText(v)
+}
+
+// keysOfBoth sorts numbers by their value, and other keys as text.
+func keysOfBoth[V any](a, b map[string]V) []string {
+	keys := slices.AppendSeq(slices.Collect(maps.Keys(a)), maps.Keys(b))
+	slices.Sort(keys)
+	number := func(key string) int {
+		n, _ := strconv.Atoi(key) // Text counts as zero, and so keeps its order.
+		return n
+	}
+	keys = slices.Compact(keys)
+	slices.SortStableFunc(keys, func(x, y string) int { return cmp.Compare(number(x), number(y)) })
+	return keys
+}

@@ -1,0 +1,112 @@
+package inspector
+
+import (
+	"encoding/json"
+	"slices"
+	"strings"
+
+	"github.com/firebase/genkit/go/ai"
+
+	"github.com/turnloop-go/turnloop/internal/toolcall"
+)
+
+// clipBytes is how much of a part is sent before the reader asks for all of it.
+const clipBytes = 8 << 10
+
+type messageView struct {
+	Index    int        `json:"index"`
+	Role     ai.Role    `json:"role"`
+	Parts    []partView `json:"parts"`
+	Metadata string     `json:"metadata,omitempty"`
+}
+
+type partView struct {
+	Kind     string `json:"kind"`
+	Name     string `json:"name,omitempty"` // A tool's, or a content type.
+	Ref      string `json:"ref,omitempty"`
+	Body     string `json:"body"` // Text, a URL or JSON, by kind.
+	Clipped  bool   `json:"clipped,omitempty"`
+	Waiting  string `json:"waiting,omitempty"` // For a tool call that has no result: approval or result.
+	Metadata string `json:"metadata,omitempty"`
+}
+
+// messageViews describes the messages of a conversation from one index to another.
+func messageViews(conversation []*ai.Message, from, to int) []messageView {
+	open := toolcall.Open(conversation)
+	views := make([]messageView, 0, to-from)
+	for i, m := range conversation[from:to] {
+		views = append(views, messageView{from + i, m.Role, partViews(m.Content, open), metadataText(m.Metadata)})
+	}
+	return views
+}
+
+func partViews(parts, open []*ai.Part) []partView {
+	views := make([]partView, 0, len(parts))
+	for _, p := range parts {
+		if p == nil {
+			continue
+		}
+		view := describe(p)
+		view.Metadata = metadataText(p.Metadata)
+		if slices.Contains(open, p) {
+			view.Waiting = "result"
+			if p.IsInterrupt() {
+				view.Waiting = "approval"
+			}
+		}
+		views = append(views, view)
+	}
+	return views
+}
+
+func describe(p *ai.Part) partView {
+	switch {
+	case p.ToolRequest != nil:
+		return partView{Kind: "call", Name: p.ToolRequest.Name, Ref: p.ToolRequest.Ref, Body: jsonText(p.ToolRequest.Input)}
+	case p.ToolResponse != nil:
+		result := p.ToolResponse.Output
+		if len(p.ToolResponse.Content) > 0 {
+			result = map[string]any{"output": result, "content": p.ToolResponse.Content}
+		}
+		return partView{Kind: "result", Name: p.ToolResponse.Name, Ref: p.ToolResponse.Ref, Body: jsonText(result)}
+	case p.IsMedia():
+		return partView{Kind: "media", Name: p.ContentType, Body: p.Text}
+	case p.IsReasoning():
+		return partView{Kind: "reasoning", Body: p.Text}
+	case p.IsText():
+		return partView{Kind: "text", Body: p.Text}
+	default:
+		return partView{Kind: "data", Body: jsonText(p)}
+	}
+}
+
+func clip(messages []messageView) []messageView {
+	for _, m := range messages {
+		for i := range m.Parts {
+			if p := &m.Parts[i]; len(p.Body) > clipBytes {
+				p.Body, p.Clipped = strings.ToValidUTF8(p.Body[:clipBytes], ""), true
+			}
+		}
+	}
+	return messages
+}
+
+// jsonText indents a value. JSON reaches the page as text, because JavaScript
+// would round a large integer in parsing it.
+func jsonText(v any) string {
+	var text strings.Builder
+	encoder := json.NewEncoder(&text)
+	encoder.SetEscapeHTML(false)
+	encoder.SetIndent("", "  ")
+	if err := encoder.Encode(v); err != nil {
+		return "not JSON: " + err.Error()
+	}
+	return strings.TrimSuffix(text.String(), "\n")
+}
+
+func metadataText(metadata map[string]any) string {
+	if len(metadata) == 0 {
+		return ""
+	}
+	return jsonText(metadata)
+}
