@@ -49,10 +49,7 @@ func refOf(s store.Session) Ref { return Ref{Agent: s.Key.Agent, Owner: s.Key.Ow
 // Session describes one session, from its last record alone: Updated is its
 // head's, which an import keeps. An unknown session is [chat.ErrNotFound].
 func (a *Admin) Session(ctx context.Context, ref Ref) (*Session, error) {
-	if err := ref.check(); err != nil {
-		return nil, err
-	}
-	history, err := a.reader.History(ctx, ref.key(), ref.ID)
+	history, err := a.history(ctx, ref)
 	if err != nil {
 		return nil, err
 	}

@@ -67,6 +67,14 @@ func (r *Reader) History(ctx context.Context, key store.Key, sessionID string) (
 	return &History{Log: journal.Open(r.engine.cfg.Store, key, &s.View), View: &s.View, run: s.run}, nil
 }
 
+// Running is the ID of the detached run that has not settled, or "".
+func (h *History) Running() string {
+	if h.run == nil {
+		return ""
+	}
+	return h.run.ID
+}
+
 // Unsettled returns the snapshot that the session's detached run would be settled
 // with if its worker died now, or nil if there is no such run.
 func (h *History) Unsettled(head *journal.Point) *journal.Point {

@@ -120,16 +120,24 @@ func (l *Log) Header(ctx context.Context, pos int) (Header, error) {
 // has settled appears twice.
 func (l *Log) Headers(ctx context.Context) ([]Header, error) {
 	var headers []Header
+	if err := l.backward(ctx, func(rec *record) { headers = append(headers, rec.header()) }); err != nil {
+		return nil, err
+	}
+	slices.Reverse(headers)
+	return headers, nil
+}
+
+// backward visits every record, newest first: only a record knows how much may be read before it.
+func (l *Log) backward(ctx context.Context, visit func(*record)) error {
 	for pos, floor := l.view.Len-1, l.view.Len-1; pos >= 0; pos-- {
 		rec, err := l.record(ctx, pos, floor)
 		if err != nil {
-			return nil, err
+			return err
 		}
-		headers = append(headers, rec.header())
+		visit(&rec)
 		if floor = pos - 1; rec.back > 0 && rec.back <= pageGap {
 			floor = pos - rec.reach
 		}
 	}
-	slices.Reverse(headers)
-	return headers, nil
+	return nil
 }

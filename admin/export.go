@@ -1,0 +1,81 @@
+package admin
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+
+	"github.com/turnloop-go/turnloop/internal/engine"
+	"github.com/turnloop-go/turnloop/internal/export"
+	"github.com/turnloop-go/turnloop/internal/journal"
+)
+
+// Export writes a session with all its branches, as it was when the call began, in
+// the JSON Lines format of docs/export.md. Exports can be concatenated. A detached
+// run that has not settled is written as expired, and goes on here undisturbed.
+//
+// An unknown session, or one that is deleted meanwhile, is [chat.ErrNotFound]. After
+// an error, what was written has no closing line, and [Admin.Import] refuses it.
+func (a *Admin) Export(ctx context.Context, w io.Writer, ref Ref) error {
+	history, err := a.history(ctx, ref)
+	if err != nil {
+		return err
+	}
+	out, err := export.NewWriter(w, export.Name(ref))
+	if err == nil {
+		err = a.conclude(ctx, ref, history, a.export(ctx, out, ref, history))
+	}
+	if err == nil {
+		err = out.Close()
+	}
+	if err != nil {
+		return fmt.Errorf("exporting %s: %w", ref.describe(), err)
+	}
+	return nil
+}
+
+func (a *Admin) export(ctx context.Context, out *export.Writer, ref Ref, history *engine.History) error {
+	var head, headParent *journal.Point
+	var interrupts []export.Interrupt
+	err := history.Walk(ctx, history.Running(), func(at, parent *journal.Point) error {
+		head, headParent = at, parent
+		for _, request := range slices.Sorted(maps.Keys(at.Pauses)) {
+			if at.Pauses[request] == at.ID {
+				interrupts = append(interrupts, export.Interrupt{Request: request, Since: at.ID})
+			}
+		}
+		return out.Snapshot(at, parent.State)
+	})
+	if err != nil {
+		return err
+	}
+	if expired := history.Unsettled(head); expired != nil {
+		parent := head
+		if expired.ParentID != head.ID { // The run has saved no turn yet.
+			parent = headParent
+		}
+		if err := out.Snapshot(expired, parent.State); err != nil {
+			return err
+		}
+	}
+
+	// Answers are read last, and so may be newer than the snapshots: their tools may have run.
+	answers, err := a.answers(ctx, ref, interrupts)
+	for i, by := range answers {
+		if err == nil && by != "" {
+			err = out.Answer(interrupts[i], by)
+		}
+	}
+	return err
+}
+
+// answers returns, for each interrupt, the ID of the turn that answered it, or "".
+func (a *Admin) answers(ctx context.Context, ref Ref, interrupts []export.Interrupt) ([]string, error) {
+	names := make([]string, len(interrupts))
+	for i, interrupt := range interrupts {
+		names[i] = engine.ClaimMark(interrupt.Since, interrupt.Request)
+	}
+	return a.marks(ctx, ref, names)
+}

@@ -1,0 +1,103 @@
+package export
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/turnloop-go/turnloop/internal/fault"
+	"github.com/turnloop-go/turnloop/internal/wire"
+	"github.com/turnloop-go/turnloop/store"
+)
+
+// Session is a session that has been read and checked.
+type Session struct {
+	Name
+	// Change writes its whole log and the snapshots' marks. It lacks a token.
+	Change store.Change
+	// Interrupts gives, for each, the ID of the turn that answered it, or "".
+	Interrupts map[Interrupt]string
+}
+
+// Read returns every session of the input, of which there is one at least. Invalid
+// input is [ErrBad], or [store.ErrNewerFormat], and the error has the line's number.
+func Read(ctx context.Context, r io.Reader) ([]*Session, error) {
+	in := newLines(r)
+	var sessions []*Session
+	starts := map[Name]int{}
+	for {
+		data, e, err := in.next()
+		switch {
+		case err != nil:
+			return nil, err
+		case data == nil && sessions == nil:
+			return nil, bad(1, errors.New("the input is empty"))
+		case data == nil:
+			return sessions, nil
+		case e.Format == formatName && e.Version > version:
+			return nil, fault.New(store.ErrNewerFormat,
+				"line %d of the export: it has version %d, and this build reads up to %d: upgrade turnloop", in.number, e.Version, version)
+		}
+		name, err := readName(data, e)
+		if err != nil {
+			return nil, bad(in.number, err)
+		}
+		if earlier, seen := starts[name]; seen {
+			return nil, bad(in.number, fmt.Errorf("session %q is in the input twice: it also starts at line %d", name.ID, earlier))
+		}
+		starts[name] = in.number
+		session, err := readSession(ctx, in, name)
+		if err != nil {
+			return nil, err
+		}
+		sessions = append(sessions, session)
+	}
+}
+
+func readName(data []byte, e envelope) (Name, error) {
+	if e.Type != typeSession || e.Format != formatName {
+		return Name{}, fmt.Errorf("a session must start with a line of the type %q and the format %q", typeSession, formatName)
+	}
+	var line sessionLine
+	switch err := unmarshal(data, &line); {
+	case err != nil:
+		return Name{}, err
+	case line.Version < 1:
+		return Name{}, fmt.Errorf("there is no version %d", line.Version)
+	case line.Agent == "":
+		return Name{}, errors.New("the agent is empty")
+	}
+	return line.Name, wire.CheckID("session ID", line.ID)
+}
+
+// readSession reads from after a session's first line through its last.
+func readSession(ctx context.Context, in *lines, name Name) (*Session, error) {
+	start, o := in.number, newOutline(name)
+	for {
+		if err := ctx.Err(); err != nil {
+			return nil, err
+		}
+		data, e, err := in.next()
+		if err != nil {
+			return nil, err
+		}
+		switch {
+		case data == nil, e.Type == typeSession:
+			err = fmt.Errorf("the session that starts at line %d is cut short: it has no closing line", start)
+		case e.Type == typeSnapshot:
+			err = o.addSnapshot(data, in.number)
+		case e.Type == typeAnswer:
+			err = o.addAnswer(data)
+		case e.Type == typeEnd:
+			if err = o.close(data); err == nil {
+				return o.build(ctx)
+			}
+		default:
+			err = fmt.Errorf("%.40q is not a type of line", e.Type)
+		}
+		if err != nil {
+			return nil, bad(in.number, err)
+		}
+	}
+}
