@@ -145,7 +145,8 @@ type Change struct {
 	SessionID string
 	Head      string
 	// IdleTTL comes with records, and replaces the session's. Unless it is zero, a
-	// [Catalog] removes the whole session once it has had no lease for that long.
+	// [Catalog] removes the whole session that long after its last record or release,
+	// but never while it has a lease. A lease that lapses may count as released.
 	IdleTTL time.Duration
 
 	Marks []Mark

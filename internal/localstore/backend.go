@@ -3,6 +3,8 @@ package localstore
 import (
 	"time"
 
+	"github.com/firebase/genkit/go/core/status"
+
 	"github.com/turnloop-go/turnloop/store"
 )
 
@@ -16,9 +18,18 @@ type Backend interface {
 	// Records returns a new slice of the records in a non-empty range within the log.
 	Records(key store.Key, from, to int) ([]string, error)
 
-	// Save atomically applies the change's Records, SessionID, Head and Marks,
-	// which the caller has checked. It also purges some expired marks, of any session.
+	// Save atomically applies the change's Records and Marks, which the caller has
+	// checked, and [Header.After]. It also purges some expired marks, of any session.
 	Save(key store.Key, change store.Change, now time.Time) error
+
+	// Delete removes a session, even a damaged one, and reports whether there was any.
+	Delete(key store.Key) (existed bool, err error)
+
+	// List is [store.Catalog.Sessions] with expired sessions, and without Len and Busy.
+	List(query store.SessionQuery) (page []store.Session, next string, err error)
+
+	// Expired returns up to limit of the sessions whose headers have expired.
+	Expired(now time.Time, limit int) []store.Key
 }
 
 // Header describes a session's log. It is zero until the log has records.
@@ -26,4 +37,29 @@ type Header struct {
 	SessionID string
 	Head      string
 	Len       int
+	Updated   time.Time // When the last record was committed.
+	IdleTTL   time.Duration
+	Expires   time.Time // Zero for never.
+}
+
+// After returns the header that a change leaves. Any change starts the idle time again.
+func (h Header) After(change store.Change, now time.Time) Header {
+	if len(change.Records) > 0 {
+		h = Header{
+			SessionID: change.SessionID, Head: change.Head, Len: change.At + len(change.Records),
+			Updated: now, IdleTTL: max(change.IdleTTL, 0),
+		}
+	}
+	if h.IdleTTL > 0 {
+		h.Expires = now.Add(h.IdleTTL)
+	}
+	return h
+}
+
+// Expired reports that the session is over, unless it has a lease.
+func (h Header) Expired(now time.Time) bool { return !h.Expires.IsZero() && !now.Before(h.Expires) }
+
+// BadCursor is the error for a query whose After no page gave.
+func BadCursor(after string) error {
+	return status.PublicErrorf(status.ErrInvalidArgument, "%.80q does not continue a list of this store's sessions", after)
 }

@@ -14,8 +14,11 @@ func (s *Store) Commit(ctx context.Context, key store.Key, change store.Change) 
 	if change.Force && (len(change.Records) == 0 || change.Token != "") {
 		return status.Errorf(status.ErrInvalidArgument, "a forced change needs records and no token")
 	}
+	if len(change.Records) > 0 {
+		s.sweep(ctx)
+	}
 	return s.with(ctx, key, func(sess *session, now time.Time) error {
-		length, repeat, err := s.locate(key, change, now)
+		length, repeat, err := s.locate(sess, change, now)
 		switch {
 		case err != nil || repeat:
 			return err
@@ -29,6 +32,8 @@ func (s *Store) Commit(ctx context.Context, key store.Key, change store.Change) 
 			if err := s.backend.Save(key, change, now); err != nil {
 				return err
 			}
+		} else if change.Release {
+			_ = s.touch(sess, now) // As in Release.
 		}
 		sess.committed(change, now)
 		return nil
@@ -37,15 +42,15 @@ func (s *Store) Commit(ctx context.Context, key store.Key, change store.Change) 
 
 // locate returns the length of the log that a change appends to, and whether the
 // change is in it already.
-func (s *Store) locate(key store.Key, change store.Change, now time.Time) (length int, repeat bool, err error) {
+func (s *Store) locate(sess *session, change store.Change, now time.Time) (length int, repeat bool, err error) {
 	if len(change.Records) == 0 {
 		return 0, false, nil
 	}
-	header, _, err := s.backend.Load(key, nil, now)
+	header, _, err := s.load(sess, nil, now)
 	if err != nil || change.At < 0 || change.At >= header.Len {
 		return header.Len, false, err
 	}
-	found, err := s.backend.Records(key, change.At, change.At+1)
+	found, err := s.backend.Records(sess.key, change.At, change.At+1)
 	if err != nil {
 		return 0, false, err
 	}

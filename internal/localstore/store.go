@@ -10,7 +10,7 @@ import (
 	"github.com/turnloop-go/turnloop/store"
 )
 
-// Store is a [store.Store], a [store.Notifier] and a [store.Worklist] for one process.
+// Store is a [store.Catalog], a [store.Notifier] and a [store.Worklist] for one process.
 type Store struct {
 	backend   Backend
 	sessions  table
@@ -85,8 +85,9 @@ func (s *Store) Renew(ctx context.Context, key store.Key, token string, ttl time
 
 // Release implements [store.Store].
 func (s *Store) Release(ctx context.Context, key store.Key, token string) error {
-	return s.with(ctx, key, func(sess *session, _ time.Time) error {
+	return s.with(ctx, key, func(sess *session, now time.Time) error {
 		if sess.heldBy(token) {
+			_ = s.touch(sess, now) // The lease must end even if the backend fails.
 			sess.lease = nil
 			sess.wake(key.Tag)
 		}
@@ -117,11 +118,11 @@ func (s *Store) Read(ctx context.Context, key store.Key, query store.Query) (vie
 
 // Scan implements [store.Store].
 func (s *Store) Scan(ctx context.Context, key store.Key, from, to int) (records []string, err error) {
-	err = s.with(ctx, key, func(_ *session, now time.Time) error {
+	err = s.with(ctx, key, func(sess *session, now time.Time) error {
 		if from >= to {
 			return nil
 		}
-		header, _, err := s.backend.Load(key, nil, now)
+		header, _, err := s.load(sess, nil, now)
 		if err != nil {
 			return err
 		}
@@ -138,7 +139,7 @@ func (s *Store) Scan(ctx context.Context, key store.Key, from, to int) (records 
 // query ignores Follow: a wake-up within a process is cheaper than remembering
 // who wants one, so every session counts as followed.
 func (s *Store) query(sess *session, query store.Query, now time.Time) (store.View, error) {
-	header, marks, err := s.backend.Load(sess.key, query.Marks, now)
+	header, marks, err := s.load(sess, query.Marks, now)
 	if err != nil {
 		return store.View{}, err
 	}

@@ -31,6 +31,10 @@ func (saver) Load(_ store.Key, marks []string, _ time.Time) (Header, []string, e
 }
 func (saver) Records(store.Key, int, int) ([]string, error)   { return nil, store.ErrDataMissing }
 func (s saver) Save(store.Key, store.Change, time.Time) error { return s() }
+func (saver) Delete(store.Key) (bool, error)                  { return false, nil }
+func (saver) Expired(time.Time, int) []store.Key              { return nil }
+
+func (saver) List(store.SessionQuery) ([]store.Session, string, error) { return nil, "", nil }
 
 func acquire(t *testing.T, st *Store, key store.Key, token string, ttl time.Duration) store.View {
 	t.Helper()

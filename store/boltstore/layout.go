@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"hash/crc32"
 	"slices"
+	"time"
 
 	"github.com/turnloop-go/turnloop/store"
 )
@@ -15,11 +16,17 @@ import (
 //	  format                        the format version, in decimal
 //	sessions
 //	  #agent #owner #tag            a bucket: all that is kept of one session
-//	    h                           agent, owner, tag, session ID, head, length
+//	    h                           agent, owner, tag, session ID, head, length,
+//	                                time of the last record, idle TTL, expiry
 //	    m #name                     name, value, expiry
 //	    r position                  record
 //	expiries
 //	  time, session's key, m #name  nothing; the mark may have been rewritten since
+//	index                           agent, owner, tag, session ID, under each of:
+//	  * time, session's key
+//	  a #agent, time, session's key
+//	  o #owner, time, session's key
+//	  x expiry, session's key       only with an idle TTL
 //	jobs                            made with the first job
 //	  session's key, #snapshot      agent, owner, tag, snapshot ID
 //
@@ -33,6 +40,7 @@ const (
 	formatKey      = "format"
 	sessionsBucket = "sessions"
 	expiriesBucket = "expiries"
+	indexBucket    = "index"
 	jobsBucket     = "jobs"
 	headerKey      = "h"
 
@@ -76,6 +84,21 @@ func parseNumber(field string) (n int64, ok bool) {
 		return 0, false
 	}
 	return int64(binary.BigEndian.Uint64([]byte(field))), true //nolint:gosec // The inverse of number.
+}
+
+// micros is how a time is stored.
+func micros(t time.Time) int64 {
+	if t.IsZero() {
+		return 0
+	}
+	return t.UnixMicro()
+}
+
+func timeOf(micros int64) time.Time {
+	if micros == 0 {
+		return time.Time{}
+	}
+	return time.UnixMicro(micros)
 }
 
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)

@@ -36,22 +36,6 @@ func (f *file) Load(key store.Key, marks []string, now time.Time) (header locals
 	return header, values, err
 }
 
-func (f *file) readHeader(session *bolt.Bucket) (localstore.Header, error) {
-	value := session.Get([]byte(headerKey))
-	if value == nil {
-		if session.Get(recordKey(0)) != nil {
-			return localstore.Header{}, f.errMissing("header")
-		}
-		return localstore.Header{}, nil
-	}
-	if fields, ok := unseal([]byte(headerKey), value, 6); ok {
-		if length, ok := parseNumber(fields[5]); ok {
-			return localstore.Header{SessionID: fields[3], Head: fields[4], Len: int(length)}, nil
-		}
-	}
-	return localstore.Header{}, f.errDamaged("a session's header fails its checksum")
-}
-
 func (f *file) Records(key store.Key, from, to int) (records []string, err error) {
 	err = f.view(func(tx *bolt.Tx) error {
 		cursor := tx.Bucket([]byte(sessionsBucket)).Bucket(sessionKey(key)).Cursor()
@@ -85,7 +69,10 @@ func (f *file) Save(key store.Key, change store.Change, now time.Time) error {
 		if err != nil {
 			return err
 		}
-		if err := appendRecords(session, key, change); err != nil {
+		if err := f.advanceHeader(session, key, change, now); err != nil {
+			return err
+		}
+		if err := appendRecords(session, change); err != nil {
 			return err
 		}
 		for _, each := range change.Marks {
@@ -97,18 +84,14 @@ func (f *file) Save(key store.Key, change store.Change, now time.Time) error {
 	})
 }
 
-func appendRecords(session *bolt.Bucket, key store.Key, change store.Change) error {
-	if len(change.Records) == 0 {
-		return nil
-	}
+func appendRecords(session *bolt.Bucket, change store.Change) error {
 	session.FillPercent = 0.9 // a log grows only at its end, so pages need little room to spare
 	for i, record := range change.Records {
 		if err := put(session, recordKey(change.At+i), record); err != nil {
 			return err
 		}
 	}
-	length := number(int64(change.At + len(change.Records)))
-	return put(session, []byte(headerKey), key.Agent, key.Owner, key.Tag, change.SessionID, change.Head, string(length))
+	return nil
 }
 
 func put(session *bolt.Bucket, key []byte, fields ...string) error {

@@ -121,7 +121,7 @@ func (f *file) checkFormat(tx *bolt.Tx) error {
 	case version > formatVersion:
 		return status.Errorf(store.ErrNewerFormat,
 			"the store %q has format version %d, and this build reads up to %d: upgrade turnloop", f.path, version, formatVersion)
-	case tx.Bucket([]byte(sessionsBucket)) == nil || tx.Bucket([]byte(expiriesBucket)) == nil:
+	case tx.Bucket([]byte(sessionsBucket)) == nil || tx.Bucket([]byte(expiriesBucket)) == nil || tx.Bucket([]byte(indexBucket)) == nil:
 		return f.errDamaged("a bucket is missing")
 	}
 	return nil
@@ -129,7 +129,7 @@ func (f *file) checkFormat(tx *bolt.Tx) error {
 
 func (f *file) layOut() error {
 	err := f.update(func(tx *bolt.Tx) error {
-		for _, name := range []string{metaBucket, sessionsBucket, expiriesBucket} {
+		for _, name := range []string{metaBucket, sessionsBucket, expiriesBucket, indexBucket} {
 			if _, err := tx.CreateBucket([]byte(name)); err != nil {
 				return err
 			}

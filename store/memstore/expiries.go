@@ -6,7 +6,7 @@ import (
 	"github.com/turnloop-go/turnloop/store"
 )
 
-// expiry says when to look at a mark again. The mark may have been rewritten since.
+// expiry says when to look at a mark or a session again. It may have been rewritten since.
 type expiry struct {
 	at   time.Time
 	key  store.Key

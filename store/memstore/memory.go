@@ -14,11 +14,14 @@ import (
 type memory struct {
 	mu       sync.RWMutex
 	sessions map[store.Key]*session
-	expiries expiries
+	expiries expiries // of marks
+	idle     expiries // of sessions
+	commits  uint64
 }
 
 type session struct {
 	header  localstore.Header
+	commit  uint64 // the number of its last commit with records, which orders the catalog
 	records []string
 	marks   map[string]mark
 }
@@ -69,7 +72,11 @@ func (m *memory) Save(key store.Key, change store.Change, now time.Time) error {
 	}
 	if len(change.Records) > 0 {
 		sess.records = append(sess.records, change.Records...)
-		sess.header = localstore.Header{SessionID: change.SessionID, Head: change.Head, Len: len(sess.records)}
+		m.commits++
+		sess.commit = m.commits
+	}
+	if sess.header = sess.header.After(change, now); !sess.header.Expires.IsZero() {
+		heap.Push(&m.idle, expiry{at: sess.header.Expires, key: key})
 	}
 	for _, each := range change.Marks {
 		switch {

@@ -14,7 +14,7 @@ type Store struct {
 }
 
 var (
-	_ store.Store    = (*Store)(nil)
+	_ store.Catalog  = (*Store)(nil)
 	_ store.Notifier = (*Store)(nil)
 	_ store.Worklist = (*Store)(nil)
 )
@@ -64,6 +64,16 @@ func (s *Store) Read(ctx context.Context, key store.Key, query store.Query) (sto
 // Scan implements [store.Store].
 func (s *Store) Scan(ctx context.Context, key store.Key, from, to int) ([]string, error) {
 	return s.local.Scan(ctx, key, from, to)
+}
+
+// Sessions implements [store.Catalog].
+func (s *Store) Sessions(ctx context.Context, query store.SessionQuery) (page []store.Session, next string, err error) {
+	return s.local.Sessions(ctx, query)
+}
+
+// Delete implements [store.Catalog].
+func (s *Store) Delete(ctx context.Context, key store.Key) (existed bool, err error) {
+	return s.local.Delete(ctx, key)
 }
 
 // Listen implements [store.Notifier]. It wakes the empty topic before it returns.

@@ -23,7 +23,7 @@ func (s *Store) Commit(ctx context.Context, key store.Key, change store.Change) 
 	}
 
 	args := append(make([]any, 0, 15+len(change.Records)+3*len(change.Marks)),
-		change.Token, change.Release, change.At, change.SessionID, change.Head, len(change.Records))
+		change.Token, change.Release, change.At, change.SessionID, change.Head, micros(change.IdleTTL), len(change.Records))
 	for _, record := range change.Records {
 		args = append(args, record)
 	}
@@ -32,11 +32,12 @@ func (s *Store) Commit(ctx context.Context, key store.Key, change store.Change) 
 		args = append(args, markField(mark.Name), mark.Value, micros(mark.TTL))
 	}
 	if !onlyAppends(change) {
-		args = append(args, change.Label, receipt(change), key.Agent, key.Owner, key.Tag,
+		name := appendFields(nil, key.Agent, key.Owner, key.Tag, change.SessionID)
+		args = append(args, change.Label, receipt(change), name, indexDigests(key),
 			change.Event.Seq, change.Event.Data, micros(change.EventTTL))
 	}
 	if s.quorum != nil && len(change.Records)+len(change.Marks) > 0 {
-		return s.replicate(ctx, commitScript, key, args...)
+		return s.vouch(ctx, commitScript, key, args...)
 	}
 	_, err := s.run(ctx, commitScript, key, args...)
 	return err

@@ -23,34 +23,89 @@ var keyNames = [...]string{
 	"events",    // stream: entries with the ID EPOCH-SEQ
 }
 
+// Indexes of keyNames.
 const (
-	logKey     = 1  // the index of "log" in keyNames
-	digestSize = 16 // bytes of SHA-256 in a hash tag
+	metaKey = iota
+	logKey
+	marksKey
+)
 
-	// worklistShards is part of the layout: every instance must look in the same ones.
+// These numbers are part of the layout: every instance must use the same ones.
+const (
+	digestSize = 16 // bytes of SHA-256 that name a session
+	scopeSize  = 6  // bytes that name an agent or an owner in an index
+
+	// A shard is a hash tag, with an index of its sessions that their scripts keep.
+	// An owner's sessions lie in a few, so that listing them is cheap.
+	sessionShards  = 1024
+	ownerShards    = 64
 	worklistShards = 4
 )
 
 // escapeBraces keeps a prefix from making a hash tag of its own.
 var escapeBraces = strings.NewReplacer("%", "%25", "{", "%7B", "}", "%7D")
 
-// sessionKeys returns PREFIX{DIGEST}:NAME for each of keyNames, cut from one string.
-func sessionKeys(prefix string, key store.Key) []string {
+// locate returns a session's shard and digest.
+func locate(key store.Key) (shard int, digest string) {
 	var scratch [256]byte
 	sum := sha256.Sum256(appendFields(scratch[:0], key.Agent, key.Owner, key.Tag))
-	stem := append(append(scratch[:0], prefix...), '{')
-	stem = append(hex.AppendEncode(stem, sum[:digestSize]), "}:"...)
+	first, step := spread(key.Owner)
+	return first + step*(int(binary.BigEndian.Uint16(sum[:]))%(sessionShards/step)), hex.EncodeToString(sum[:digestSize])
+}
 
+// spread says that an owner's sessions lie in the first shard and every step after it.
+func spread(owner string) (first, step int) {
+	if owner == "" {
+		return 0, 1
+	}
+	const ownerStep = sessionShards / ownerShards
+	return int(sha256.Sum256([]byte(owner))[0]) % ownerStep, ownerStep
+}
+
+// shardsOf returns the shards of an owner's sessions: all of them for no owner.
+func shardsOf(owner string) (shards []int) {
+	for shard, step := spread(owner); shard < sessionShards; shard += step {
+		shards = append(shards, shard)
+	}
+	return shards
+}
+
+// sessionKeys returns the KEYS of a script on a session.
+func sessionKeys(prefix string, key store.Key) []string {
+	shard, digest := locate(key)
+	return keysAt(prefix, shard, digest)
+}
+
+// keysAt returns PREFIX{SHARD}:DIGEST:NAME for each of keyNames, cut from one
+// string, and then the shard's index.
+func keysAt(prefix string, shard int, digest string) []string {
+	index := indexKey(prefix, shard)
+	stem := strings.TrimSuffix(index, "index")
 	var all strings.Builder
-	all.Grow(len(keyNames) * (len(stem) + len("followers")))
-	keys := make([]string, len(keyNames))
+	all.Grow(len(keyNames) * (len(stem) + len(digest) + len(":followers")))
+	keys := make([]string, len(keyNames), len(keyNames)+1)
 	for i, name := range keyNames {
 		start := all.Len()
-		all.Write(stem)
-		all.WriteString(name)
+		for _, part := range [...]string{stem, digest, ":", name} {
+			all.WriteString(part)
+		}
 		keys[i] = all.String()[start:]
 	}
-	return keys
+	return append(keys, index)
+}
+
+// indexKey returns PREFIX{SHARD}:index; see lua/index.lua.
+func indexKey(prefix string, shard int) string { return prefix + "{" + strconv.Itoa(shard) + "}:index" }
+
+// indexDigests returns the SESSION AGENT OWNER of an entry in an index.
+func indexDigests(key store.Key) string {
+	_, digest := locate(key)
+	return digest + scopeDigest(key.Agent) + scopeDigest(key.Owner)
+}
+
+func scopeDigest(name string) string {
+	sum := sha256.Sum256([]byte(name))
+	return hex.EncodeToString(sum[:scopeSize])
 }
 
 // worklistKey returns PREFIX{DIGEST}:jobs, a sorted set of jobs by the time when

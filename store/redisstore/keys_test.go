@@ -15,8 +15,8 @@ func TestKeysShareOneHashTagAndHoldNoUserText(t *testing.T) {
 	t.Parallel()
 	s := newSession(t, testrig.AnyRedis(t).Client(t), WithPrefix("{app}:"))
 	s.turn()
-	stem := "%7Bapp%7D:{63fcd23b69e2bef58d964b9325869679}:"
-	assert.ElementsMatch(t, []string{stem + "meta", stem + "log", stem + "marks"}, s.storedKeys())
+	stem := "%7Bapp%7D:{971}:63fcd23b69e2bef58d964b9325869679:"
+	assert.ElementsMatch(t, []string{stem + "meta", stem + "log", stem + "marks", "%7Bapp%7D:{971}:index"}, s.storedKeys())
 }
 
 func TestReleasedEmptySessionLeavesNoKey(t *testing.T) {
@@ -56,7 +56,7 @@ func TestHistoryNeverExpires(t *testing.T) {
 	s.bid(store.Bid{Token: "waiter", TTL: time.Hour, Queue: 1})
 	s.commit(change)
 	keys := s.storedKeys()
-	require.Len(t, keys, 6)
+	require.Len(t, keys, 7)
 	for _, key := range keys {
 		assert.EqualValues(t, -1, client.PTTL(t.Context(), key).Val(), key)
 	}
@@ -75,7 +75,7 @@ func TestCommitsPurgeExpiredMarks(t *testing.T) {
 	s.turn()
 	s.turn()
 	assert.Equal(t, []string{"#"}, client.HKeys(t.Context(), s.redisKey("marks")).Val())
-	assert.Len(t, s.storedKeys(), 3)
+	assert.Len(t, s.storedKeys(), 4)
 }
 
 func TestBusySessionShedsOldEvents(t *testing.T) {

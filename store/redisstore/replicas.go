@@ -11,7 +11,7 @@ import (
 	"github.com/turnloop-go/turnloop/store"
 )
 
-// WithReplicas makes a commit wait until n replicas have received it. If they
+// WithReplicas makes a commit or a deletion wait until n replicas have received it. If they
 // have not within the timeout, its outcome is unknown: [store.ErrUnavailable].
 // Leases, queues and streamed output do not wait. Keep the timeout well below
 // the agent's lease.
@@ -51,12 +51,21 @@ func (s *Store) Confirm(ctx context.Context, key store.Key, mark store.Mark) err
 	if s.quorum == nil {
 		return nil
 	}
-	return s.replicate(ctx, confirmScript, key, markField(mark.Name), mark.Value)
+	return s.vouch(ctx, confirmScript, key, markField(mark.Name), mark.Value)
 }
 
-// replicate runs a script that returns 1 if it wrote, and waits for the replicas.
+// vouch replicates a script that must write, for WAIT to prove anything.
+func (s *Store) vouch(ctx context.Context, script *redis.Script, key store.Key, args ...any) error {
+	reply, err := s.replicate(ctx, script, key, args...)
+	if reply == int64(0) {
+		return status.Errorf(store.ErrUnavailable, "Redis cannot confirm that an earlier write reached its replicas")
+	}
+	return err
+}
+
+// replicate runs a script, and waits for the replicas. It has a reply if the script ran.
 // A redirected script is sent again once its slot has settled.
-func (s *Store) replicate(ctx context.Context, script *redis.Script, key store.Key, args ...any) error {
+func (s *Store) replicate(ctx context.Context, script *redis.Script, key store.Key, args ...any) (any, error) {
 	keys := sessionKeys(s.prefix, key)
 	var wrote, wait *redis.Cmd
 	err := s.persist(ctx, func() error {
@@ -67,7 +76,7 @@ func (s *Store) replicate(ctx context.Context, script *redis.Script, key store.K
 		if limit := master.Options().ReadTimeout; limit > 0 {
 			master = master.WithTimeout(limit + s.quorum.timeout)
 		}
-		send := func(eval func(context.Context, redis.Scripter, []string, ...any) *redis.Cmd) error {
+		return withScript(script, func(eval evaluator) error {
 			// A pipeline stays on one connection, and the client repeats it only as a whole.
 			pipe := master.Pipeline()
 			wrote = eval(ctx, pipe, keys, args...)
@@ -76,25 +85,19 @@ func (s *Store) replicate(ctx context.Context, script *redis.Script, key store.K
 				return err
 			}
 			return nil
-		}
-		if err = send(script.EvalSha); redis.HasErrorPrefix(err, "NOSCRIPT") {
-			return send(script.Eval)
-		}
-		return err
+		})
 	})
 	if err != nil {
-		return err
+		return nil, err
 	}
 
 	// The write may stand by now, so no error may read as a refusal.
 	switch reached, err := wait.Int(); {
 	case err != nil:
-		return status.Errorf(store.ErrUnavailable, "Redis could not wait for its replicas: %w", err)
-	case wrote.Val() != int64(1):
-		return status.Errorf(store.ErrUnavailable, "Redis cannot confirm that an earlier write reached its replicas")
+		return wrote.Val(), status.Errorf(store.ErrUnavailable, "Redis could not wait for its replicas: %w", err)
 	case reached < s.quorum.replicas:
-		return status.Errorf(store.ErrUnavailable, "the write reached %d of %d Redis replicas within %v, so a failover may undo it",
+		return wrote.Val(), status.Errorf(store.ErrUnavailable, "the write reached %d of %d Redis replicas within %v, so a failover may undo it",
 			reached, s.quorum.replicas, s.quorum.timeout)
 	}
-	return nil
+	return wrote.Val(), nil
 }

@@ -16,14 +16,16 @@ var luaFiles embed.FS
 
 // Redis builds a script's functions anew on every call, so each script has only the shared parts that it uses.
 var (
-	acquireScript = newScript("prelude", "queue", "retain", "view", "acquire")
-	commitScript  = newScript("prelude", "queue", "announce", "retain", "barrier", "commit")
-	releaseScript = newScript("prelude", "queue", "announce", "retain", "release")
-	renewScript   = newScript("prelude", "retain", "renew")
-	stopScript    = newScript("prelude", "queue", "stop")
-	readScript    = newScript("prelude", "view", "read")
-	confirmScript = newScript("prelude", "barrier", "confirm")
+	acquireScript = newScript("names", "prelude", "queue", "index", "retain", "view", "acquire")
+	commitScript  = newScript("names", "prelude", "queue", "announce", "index", "retain", "barrier", "commit")
+	releaseScript = newScript("names", "prelude", "queue", "announce", "index", "retain", "release")
+	renewScript   = newScript("names", "prelude", "index", "retain", "renew")
+	stopScript    = newScript("names", "prelude", "queue", "stop")
+	readScript    = newScript("names", "prelude", "view", "read")
+	confirmScript = newScript("names", "prelude", "barrier", "confirm")
+	deleteScript  = newScript("names", "index", "delete")
 
+	describeScript = newScript("describe")
 	scanScript     = newScript("scan")
 	scheduleScript = newScript("schedule")
 	dueScript      = newScript("due")
@@ -53,6 +55,18 @@ func (s *Store) eval(ctx context.Context, script *redis.Script, keys []string, a
 		return err
 	})
 	return reply, err
+}
+
+// evaluator is a script's Eval or EvalSha.
+type evaluator = func(ctx context.Context, c redis.Scripter, keys []string, args ...any) *redis.Cmd
+
+// withScript is Script.Run for a pipeline, in which that cannot recover from NOSCRIPT.
+func withScript(script *redis.Script, send func(evaluator) error) error {
+	err := send(script.EvalSha)
+	if redis.HasErrorPrefix(err, "NOSCRIPT") {
+		return send(script.Eval)
+	}
+	return err
 }
 
 // micros rounds a duration up to the scripts' unit, and caps it so that a deadline is exact in Lua.

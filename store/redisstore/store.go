@@ -15,7 +15,7 @@ type Store struct {
 }
 
 var (
-	_ store.Store     = (*Store)(nil)
+	_ store.Catalog   = (*Store)(nil)
 	_ store.Notifier  = (*Store)(nil)
 	_ store.Worklist  = (*Store)(nil)
 	_ store.Confirmer = (*Store)(nil)

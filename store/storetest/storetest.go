@@ -14,8 +14,8 @@ type check struct {
 
 // Run runs the suite as subtests of t, and returns when they have ended. Each
 // calls open once, perhaps concurrently; open may share a store between them, and
-// frees what it made with t.Cleanup. The wake-up checks skip a store that is not
-// a [store.Notifier], and the worklist checks one that is not a [store.Worklist].
+// frees what it made with t.Cleanup. The checks of [store.Notifier],
+// [store.Worklist] and [store.Catalog] skip a store that is not one.
 func Run(t *testing.T, open func(t *testing.T) store.Store) {
 	t.Helper()
 	for _, group := range []struct {
@@ -30,6 +30,8 @@ func Run(t *testing.T, open func(t *testing.T) store.Store) {
 		{"Events", eventChecks},
 		{"Wake", wakeChecks},
 		{"Worklist", worklistChecks},
+		{"Catalog", catalogChecks},
+		{"Idle", idleChecks},
 	} {
 		t.Run(group.name, func(t *testing.T) {
 			for _, c := range group.checks {

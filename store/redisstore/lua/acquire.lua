@@ -1,6 +1,6 @@
 -- Grants the lease, or takes or refreshes a ticket, and answers a query.
 --
--- KEYS    as in prelude.lua
+-- KEYS    as in names.lua
 -- ARGV    token, mailbox, ttl, label, queue size, first (0 or 1), and a query as in view.lua
 -- Result  as in view.lua
 -- Errors  FULL
@@ -13,7 +13,7 @@ if token == released then return view(7, false, false) end
 if token == holder then
   deadline = math.max(deadline, now + ttl)
   call('HSET', META, 'deadline', deadline, 'mailbox', mailbox)
-  if len == 0 then retain() end
+  retain()
   return view(7, true, true)
 end
 
@@ -27,7 +27,7 @@ if not holder and (not first or first == token or (urgent and firstPlace > 0)) t
   call('HSET', META, 'token', token, 'mailbox', mailbox, 'label', label, 'epoch', epoch, 'deadline', deadline)
   if not format then call('HSET', META, 'format', '1') end
   if first then dropTicket(token) end
-  if len == 0 then retain() end
+  retain()
   return view(7, true, true, label)
 end
 
@@ -44,6 +44,6 @@ if size ~= '0' then
     call('ZADD', QUEUE, call('HINCRBY', META, 'arrivals', 1) - (urgent and 2 ^ 40 or 0), token)
   end
   call('ZADD', TICKETS, now + ttl, token)
-  if len == 0 then retain() end
+  retain()
 end
 return view(7, false, false)

@@ -1,20 +1,20 @@
 -- Applies a change, all or nothing.
 --
--- KEYS    as in prelude.lua
--- ARGV    token (empty to force), release (0 or 1), at, id, head, n, n records, m, m values (name,
---         value and ttl of each mark), and optionally: label, receipt, agent, owner, tag, seq, data, event ttl
+-- KEYS    as in names.lua
+-- ARGV    token (empty to force), release (0 or 1), at, id, head, idle ttl, n, n records, m, m values (name,
+--         value and ttl of each mark), and optionally: label, receipt, name, digests (see index.lua), seq, data, event ttl
 -- Result  1; for a change that was applied before, as in barrier.lua
 -- Errors  LOST, CONFLICT
 --
 -- At maxmemory Redis refuses a script only at its first write, and only if that write can grow
 -- memory. So every check comes first, and each part below starts with such a write.
 
-local token, release, at, n = ARGV[1], ARGV[2] == '1', tonumber(ARGV[3]), tonumber(ARGV[6])
-local marks = 8 + n
-local extra, force, wasEmpty = marks + ARGV[7 + n], token == '', len == 0
+local token, release, at, n = ARGV[1], ARGV[2] == '1', tonumber(ARGV[3]), tonumber(ARGV[7])
+local marks = 9 + n
+local extra, force, wasEmpty = marks + ARGV[8 + n], token == '', len == 0
 local label, receipt = ARGV[extra] or '', ARGV[extra + 1] or ''
 
-if n > 0 and at >= 0 and at < len and call('LINDEX', LOG, at) == ARGV[7] then return barrier() end
+if n > 0 and at >= 0 and at < len and call('LINDEX', LOG, at) == ARGV[8] then return barrier() end
 if not force and token ~= holder then
   if receipt ~= '' and call('HGET', META, 'receipt') == receipt then return barrier() end
   return redis.error_reply('LOST it lapsed or was revoked')
@@ -23,14 +23,14 @@ if n > 0 and at ~= len then
   return redis.error_reply('CONFLICT its log has ' .. len .. ' records, not ' .. at)
 end
 
-local seq = ARGV[extra + 5]
+local seq = ARGV[extra + 4]
 if seq and seq ~= '0' and holder then
   local last = call('HMGET', META, 'event', 'seq')
   local continues = last[1] and tonumber(last[1]) == epoch
   if not continues or tonumber(last[2]) < tonumber(seq) then
-    call('XADD', EVENTS, 'MAXLEN', '~', '10000', string.format('%d-%s', epoch, seq), 'data', ARGV[extra + 6])
-    call('HSET', META, 'event', epoch, 'seq', seq)
-    local ttl = math.max(math.ceil(ARGV[extra + 7] / 1000), call('PTTL', EVENTS), 1)
+    call('XADD', EVENTS, 'MAXLEN', '~', '10000', string.format('%d-%s', epoch, seq), 'data', ARGV[extra + 5])
+    local ttl = math.max(math.ceil(ARGV[extra + 6] / 1000), call('PTTL', EVENTS), 1)
+    call('HSET', META, 'event', epoch, 'seq', seq, 'streamed', math.ceil(now / 1000) + ttl)
     call('PEXPIRE', EVENTS, ttl)
     if not continues then
       -- An epoch is the time when its lease began, so all before an old enough epoch have expired.
@@ -40,7 +40,7 @@ if seq and seq ~= '0' and holder then
   end
 end
 
-for i = 7, 6 + n, 1000 do call('RPUSH', LOG, unpack(ARGV, i, math.min(i + 999, 6 + n))) end
+for i = 8, 7 + n, 1000 do call('RPUSH', LOG, unpack(ARGV, i, math.min(i + 999, 7 + n))) end
 
 local soonest = purge
 if marks < extra then
@@ -58,11 +58,17 @@ if marks < extra then
 end
 
 local ends = holder and (release or force)
+local place
 if n > 0 then
   len = len + n
+  place = string.format('%016d', now) .. (entry and string.sub(entry, 31) or ARGV[extra + 3])
   if wasEmpty then
-    call('HSET', MARKS, '#', '')
-    call('HSET', META, 'format', '1', 'agent', ARGV[extra + 2], 'owner', ARGV[extra + 3], 'tag', ARGV[extra + 4])
+    call('HSET', MARKS, '#', ARGV[extra + 2])
+    call('HSET', META, 'format', '1', 'name', ARGV[extra + 2])
+  end
+  if idle ~= tonumber(ARGV[6]) then
+    idle = tonumber(ARGV[6])
+    call('HSET', META, 'idle', idle)
   end
   if ends then
     call('HSET', META, 'len', len, 'id', ARGV[4], 'head', ARGV[5], 'deadline', '0', 'released', holder)
@@ -92,5 +98,5 @@ if soonest ~= purge then
 end
 
 announce(true, wasEmpty)
-if wasEmpty then retain() end
+retain(place)
 return 1

@@ -1,6 +1,6 @@
 -- Vouches for a mark, so that a WAIT that follows covers the commit that set it.
 --
--- KEYS    as in prelude.lua
+-- KEYS    as in names.lua
 -- ARGV    name, value
 -- Result  as in barrier.lua; 0 too if the mark does not have that value
 

@@ -1,14 +1,12 @@
--- Starts every script: loads the session, and refuses one that is damaged.
+-- Shared: loads the session, and refuses one that is damaged. Follows names.lua.
 --
--- KEYS    meta, log, marks, expiries, queue, tickets, followers, events (see keys.go)
 -- Errors  MISSING, CORRUPT, NEWER
---
--- Times are microseconds on Redis's clock. They have 16 digits and Lua's `..` keeps
--- 14, so they become text only as arguments of a command or through string.format.
 --
 -- The fields of meta:
 --   format                the version of this layout
---   agent, owner, tag     the session's key, which its key names only digest
+--   name                  agent, owner, tag and first ID, which the key names only digest
+--   entry                 its entry in the index
+--   idle                  its idle TTL, if it has one
 --   id, head, len         the log as of the last commit
 --   token, mailbox, label, epoch, deadline
 --                         the latest lease; it is live until its deadline
@@ -19,26 +17,25 @@
 --   followed              present if there may be followers
 --   purge                 no mark expires before this; absent when none expires
 --   event, seq            the epoch and number of the last event
+--   streamed              when the events expire, in milliseconds
 --   receipt               names the last change that released without records
 --   barriers              counts the writes of barrier.lua
 
-local call = redis.call
-local META, LOG, MARKS, EXPIRIES, QUEUE, TICKETS, FOLLOWERS, EVENTS = unpack(KEYS)
-
-local format, len, holder, deadline, epoch, arrivals, followed, purge, released, id, head =
+local format, len, holder, deadline, epoch, arrivals, followed, purge, released, id, head, entry, idle =
   unpack(call('HMGET', META,
-    'format', 'len', 'token', 'deadline', 'epoch', 'arrivals', 'followed', 'purge', 'released', 'id', 'head'))
+    'format', 'len', 'token', 'deadline', 'epoch', 'arrivals', 'followed', 'purge', 'released', 'id', 'head', 'entry', 'idle'))
 
 if format and format ~= '1' then
   return redis.error_reply(tonumber(format) and 'NEWER its Redis layout is version ' .. format
     or 'CORRUPT its format version is not a number')
 end
 len, deadline, epoch, purge = tonumber(len or 0), tonumber(deadline or 0), tonumber(epoch or 0), purge and tonumber(purge)
-if not (len and deadline and epoch) or purge == nil or (len > 0 and not (format and id and head)) then
+idle = tonumber(idle or 0)
+if not (len and deadline and epoch and idle) or purge == nil or (len > 0 and not (format and id and head and entry)) then
   return redis.error_reply('CORRUPT its meta key cannot be read')
 end
 
--- From the first record on, marks has the field '#', so each of three keys proves that the others should exist.
+-- From the first record on, marks repeats the name in its field '#', so each of three keys proves that the others should exist.
 local logged, vouched = call('LLEN', LOG), call('HEXISTS', MARKS, '#') == 1
 if len == 0 and (logged > 0 or vouched) then
   return redis.error_reply('MISSING its meta key is gone')
@@ -48,6 +45,4 @@ elseif len > 0 and not vouched then
   return redis.error_reply('MISSING its marks key is gone')
 end
 
-local now = call('TIME')
-now = now[1] * 1000000 + now[2]
 if deadline <= now then holder = false end

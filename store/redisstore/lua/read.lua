@@ -1,6 +1,6 @@
 -- Answers a query without a lease.
 --
--- KEYS    as in prelude.lua
+-- KEYS    as in names.lua
 -- ARGV    a query, as in view.lua
 -- Result  as in view.lua
 

@@ -1,6 +1,6 @@
 -- Gives up a token's lease or ticket.
 --
--- KEYS    as in prelude.lua
+-- KEYS    as in names.lua
 -- ARGV    token
 -- Result  1
 
@@ -16,5 +16,5 @@ if held then
 end
 
 announce(held, len == 0)
-if len == 0 then retain() end
+if held or len == 0 then retain() end
 return 1

@@ -1,6 +1,6 @@
 -- Extends a live lease.
 --
--- KEYS    as in prelude.lua
+-- KEYS    as in names.lua
 -- ARGV    token, ttl
 -- Result  1 if the holder was asked to stop, else 0
 -- Errors  LOST
@@ -10,5 +10,5 @@ if ARGV[1] ~= holder then return redis.error_reply('LOST it lapsed or was revoke
 deadline = now + ARGV[2]
 call('HDEL', META, '') -- a first write that maxmemory allows, which admits the rest
 call('HSET', META, 'deadline', deadline)
-if len == 0 then retain() end
+retain()
 return tonumber(call('HGET', META, 'stopped') or 0) == epoch and 1 or 0

@@ -1,9 +1,9 @@
--- Shared: ends every write to a session that has no records. Its keys last only as
--- long as its lease, tickets and marks, so that a crashed first turn leaves nothing.
+-- Shared: sets how long a session's keys last. Follows index.lua.
 
-local function retain()
+-- Without records, they last as long as its lease, tickets and marks, so that a crashed first turn leaves nothing.
+local function retainEmpty()
   local keys = {META, MARKS, EXPIRIES, QUEUE, TICKETS}
-  if len > 0 or call('HLEN', MARKS) > call('ZCARD', EXPIRIES) then
+  if call('HLEN', MARKS) > call('ZCARD', EXPIRIES) then
     for _, key in ipairs(keys) do call('PERSIST', key) end
     return
   end
@@ -19,3 +19,25 @@ local function retain()
   local ttl = math.ceil((last - now) / 1000) + 1000
   for _, key in ipairs(keys) do call('PEXPIRE', key, ttl) end
 end
+
+-- Ends every write that may make a key or move a lease's end. After records, place is the session's
+-- new TIME SESSION AGENT OWNER. With an idle TTL, all keys expire at one instant.
+local function retain(place)
+  if len == 0 then return retainEmpty() end
+  if not place and idle == 0 then return end
+
+  local expiry = idle > 0 and string.format('%013d', math.ceil(((holder and deadline or now) + idle) / 1000)) or NEVER
+  local was, x, all, agent, owner = entry, members('x' .. expiry .. (place or string.sub(entry, 15)))
+  if was then unlist(was) end
+  redis.pcall('ZADD', INDEX, 0, x, 0, all, 0, agent, 0, owner)
+  call('HSET', META, 'entry', x)
+  if idle == 0 and was and string.sub(was, 2, 14) == NEVER then return end
+
+  for _, key in ipairs({META, LOG, MARKS, EXPIRIES, QUEUE, TICKETS}) do
+    if idle > 0 then call('PEXPIREAT', key, expiry) else call('PERSIST', key) end
+  end
+  local streamed = call('HGET', META, 'streamed')
+  if streamed then call('PEXPIREAT', EVENTS, math.min(streamed, expiry)) end
+  tidy()
+end
+

@@ -1,6 +1,6 @@
 -- Asks the holder of a lease to stop.
 --
--- KEYS    as in prelude.lua
+-- KEYS    as in names.lua
 -- ARGV    epoch
 -- Result  1
 
