@@ -1,6 +1,7 @@
-package demo
+package terminal
 
 import (
+	"encoding/json"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -15,4 +16,17 @@ func TestPrintable(t *testing.T) {
 	} {
 		assert.Equal(t, want, Printable(text))
 	}
+}
+
+func TestOneLine(t *testing.T) {
+	assert.Equal(t, `a\r\n\tb\u2066`, OneLine("a\r\n\tb\u2066"))
+}
+
+func TestJSONKeepsItsMeaning(t *testing.T) {
+	const text = "<日本>\\\x7f\x1b\u009b\u202e"
+	escaped := Value(text)
+	assert.Equal(t, `"<日本>\\\u007f\u001b\u009b\u202e"`, escaped)
+	var back string
+	assert.NoError(t, json.Unmarshal([]byte(escaped), &back))
+	assert.Equal(t, text, back)
 }
