@@ -1,0 +1,122 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"os"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/turnloop-go/turnloop/admin"
+	"github.com/turnloop-go/turnloop/chat"
+	"github.com/turnloop-go/turnloop/internal/terminal"
+)
+
+type exporter struct {
+	*sessions
+	every     bool
+	output    string
+	overwrite bool
+}
+
+func (s *sessions) exportCommand() *cobra.Command {
+	e := &exporter{sessions: s}
+	cmd := &cobra.Command{
+		Use:   "export {SESSION... | --all}",
+		Short: "Write sessions to a file that any store can import",
+		Long: `Write sessions, with every snapshot, as JSON lines that any store can import.
+A file named by --output appears whole or not at all, and only you can read it.`,
+		Example: `  turnloop sessions export alice-1 --output alice.jsonl
+  turnloop sessions export --all --owner alice --output alice.jsonl
+  turnloop sessions export --all --store sessions.db |
+    turnloop sessions import --store redis://localhost:6379`,
+		Args: func(_ *cobra.Command, ids []string) error {
+			if e.every == (len(ids) > 0) {
+				return usagef("give either the sessions' IDs or --all")
+			}
+			return nil
+		},
+		RunE: s.reading(e.run),
+	}
+	s.addFilterFlags(cmd.Flags())
+	cmd.Flags().BoolVar(&e.every, "all", false, "export every session, or all those of --agent and --owner")
+	cmd.Flags().StringVarP(&e.output, "output", "o", "-", "the `file` to write, or - for standard output")
+	cmd.Flags().BoolVar(&e.overwrite, "overwrite", false, "replace the file if it exists")
+	return cmd
+}
+
+func (e *exporter) run(ctx context.Context, ids []string) error {
+	switch {
+	case e.output == "-":
+		_, err := e.write(ctx, e.stdout, ids)
+		return err
+	case e.output == "":
+		return usagef("--output is empty: give a file's path")
+	case sameFile(e.output, e.store.location().Name):
+		return usagef("%q is the store itself: export to another file", e.output)
+	}
+	file, err := createFile(e.output, e.overwrite)
+	if err != nil {
+		return err
+	}
+	defer file.discard()
+	n, err := e.write(ctx, file, ids)
+	if err != nil {
+		return err
+	}
+	if err := file.publish(); err != nil {
+		return err
+	}
+	return e.printf("Exported %s to %s.\n", count(n, "session"), name(e.output))
+}
+
+func (e *exporter) write(ctx context.Context, w io.Writer, ids []string) (exported int, _ error) {
+	refs, err := e.choose(ctx, ids)
+	if err != nil {
+		return 0, err
+	}
+	progress := e.newProgress()
+	defer progress.end()
+	for i, ref := range refs {
+		var session bytes.Buffer // One that is deleted midway must leave nothing behind.
+		switch err := e.admin.Export(ctx, &session, ref); {
+		case e.every && errors.Is(err, chat.ErrNotFound): // It expired or was deleted after it was listed.
+			continue
+		case err != nil:
+			return 0, err
+		}
+		data := session.Bytes()
+		if terminal.Is(w) { // Only there, since later lines of an export count the bytes of earlier ones.
+			progress.end()
+			data = terminal.EscapeJSON(data)
+		}
+		if _, err := w.Write(data); err != nil {
+			return 0, err
+		}
+		exported++
+		progress.show("Exporting: %d of %d sessions", i+1, len(refs))
+	}
+	return exported, nil
+}
+
+// choose refuses to export nothing, which a mistyped filter or prefix would pass off as a backup.
+func (e *exporter) choose(ctx context.Context, ids []string) ([]admin.Ref, error) {
+	if !e.every {
+		return e.find(ctx, ids...)
+	}
+	refs, err := e.all(ctx)
+	if err == nil && len(refs) == 0 {
+		err = exitf(exitNotFound, "the store has no sessions%s to export", e.describeFilters())
+	}
+	slices.Reverse(refs) // The oldest first, so that an import lists them in the same order.
+	return refs, err
+}
+
+func sameFile(a, b string) bool {
+	first, errA := os.Stat(a)
+	second, errB := os.Stat(b)
+	return errA == nil && errB == nil && os.SameFile(first, second)
+}
