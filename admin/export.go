@@ -62,7 +62,7 @@ func (a *Admin) export(ctx context.Context, out *export.Writer, ref Ref, history
 	}
 
 	// Answers are read last, and so may be newer than the snapshots: their tools may have run.
-	answers, err := a.answers(ctx, ref, interrupts)
+	answers, err := a.marks(ctx, ref, history.View.Len, claimMarks(interrupts))
 	for i, by := range answers {
 		if err == nil && by != "" {
 			err = out.Answer(interrupts[i], by)
@@ -71,11 +71,10 @@ func (a *Admin) export(ctx context.Context, out *export.Writer, ref Ref, history
 	return err
 }
 
-// answers returns, for each interrupt, the ID of the turn that answered it, or "".
-func (a *Admin) answers(ctx context.Context, ref Ref, interrupts []export.Interrupt) ([]string, error) {
+func claimMarks(interrupts []export.Interrupt) []string {
 	names := make([]string, len(interrupts))
 	for i, interrupt := range interrupts {
 		names[i] = engine.ClaimMark(interrupt.Since, interrupt.Request)
 	}
-	return a.marks(ctx, ref, names)
+	return names
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/turnloop-go/turnloop/internal/engine"
@@ -21,11 +22,15 @@ func (a *Admin) history(ctx context.Context, ref Ref) (*engine.History, error) {
 	return a.reader.History(ctx, ref.key(), ref.ID)
 }
 
-func (a *Admin) marks(ctx context.Context, ref Ref, names []string) (values []string, _ error) {
+// marks reads marks of a session that must still have so many records.
+func (a *Admin) marks(ctx context.Context, ref Ref, records int, names []string) (values []string, _ error) {
 	for batch := range slices.Chunk(names, marksPerRead) {
 		view, err := a.store.Read(ctx, ref.key(), store.Query{Marks: batch})
 		if err != nil {
 			return nil, err
+		}
+		if view.Len < records {
+			return nil, fmt.Errorf("%w: the log had %d records, and now has %d", store.ErrDataMissing, records, view.Len)
 		}
 		values = append(values, view.Marks...)
 	}
@@ -33,7 +38,7 @@ func (a *Admin) marks(ctx context.Context, ref Ref, names []string) (values []st
 }
 
 // conclude gives the outcome of reading a history in many calls. A session that
-// was deleted between them looks damaged, or merely seems to have no marks.
+// was deleted between them looks damaged, and one that was replaced may not.
 func (a *Admin) conclude(ctx context.Context, ref Ref, history *engine.History, err error) error {
 	if err != nil && !isDamage(err) {
 		return fault.Store(err)

@@ -162,7 +162,7 @@ func (a *Admin) replace(ctx context.Context, s *export.Session) (err error) {
 // a backup does not let a tool be approved again. Damaged ones cannot be kept.
 func (a *Admin) keepAnswers(ctx context.Context, s *export.Session) error {
 	interrupts := slices.Collect(maps.Keys(s.Interrupts))
-	answers, err := a.answers(ctx, Ref(s.Name), interrupts)
+	answers, err := a.marks(ctx, Ref(s.Name), 0, claimMarks(interrupts))
 	if isDamage(err) {
 		return nil
 	}

@@ -40,7 +40,7 @@ func (a *Admin) verify(ctx context.Context, ref Ref, history *engine.History) (i
 	if err != nil {
 		return 0, err
 	}
-	marks, err := a.marks(ctx, ref, names)
+	marks, err := a.marks(ctx, ref, history.View.Len, names)
 	if err != nil {
 		return 0, err
 	}

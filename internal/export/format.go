@@ -19,6 +19,8 @@ const (
 	maxLine = 512 << 20
 	// maxState stops a few lines that copy ranges over and over from filling the memory.
 	maxState = 256 << 20
+	// maxGrowth does the same for many lines: it is how much larger than the input its records may be.
+	maxGrowth = 1 << 30
 	// itemWeight is what each message, artifact and slot counts for beside its bytes.
 	itemWeight = 16
 )
@@ -34,7 +36,10 @@ const (
 // ErrBad is input that is not a whole, valid export.
 var ErrBad = status.ErrInvalidArgument.Subtype("the export is invalid")
 
-var errStateTooLarge = fmt.Errorf("the state is larger than the limit of %d MiB", maxState>>20)
+var (
+	errStateTooLarge = fmt.Errorf("the state is larger than the limit of %d MiB", maxState>>20)
+	errTooMuchGrowth = fmt.Errorf("stored, the input would grow by more than the limit of %d MiB: import fewer sessions at once", maxGrowth>>20)
+)
 
 // Name identifies a session.
 type Name struct {

@@ -23,7 +23,8 @@ var errLineTooLong = fmt.Errorf("the line is longer than the limit of %d MiB", m
 // lines splits the input into JSON objects.
 type lines struct {
 	in     *bufio.Reader
-	limit  int
+	limit  int    // Of a line's bytes.
+	budget int64  // How many more bytes of records the input so far may make.
 	number int    // Of the line that was read last.
 	rest   []byte // What is left of it.
 	ended  bool
@@ -37,7 +38,8 @@ type envelope struct {
 }
 
 func newLines(r io.Reader) *lines {
-	return &lines{in: bufio.NewReaderSize(transform.NewReader(r, unicode.BOMOverride(transform.Nop)), 64<<10), limit: maxLine}
+	text := transform.NewReader(r, unicode.BOMOverride(transform.Nop))
+	return &lines{in: bufio.NewReaderSize(text, 64<<10), limit: maxLine, budget: maxGrowth}
 }
 
 // bad is the error for a line.
@@ -101,9 +103,10 @@ func (l *lines) read() error {
 		if errors.Is(err, bufio.ErrBufferFull) {
 			continue
 		}
-		if l.ended = err == io.EOF; err != nil && !l.ended { //nolint:errorlint // A wrapped EOF is a failure.
+		if l.ended = err == io.EOF; err != nil && !l.ended {
 			return fmt.Errorf("reading the export, at line %d: %w", max(l.number, 1), err)
 		}
+		l.budget += int64(len(line))
 		l.rest = bytes.TrimRight(line, "\r\n")
 		return nil
 	}

@@ -133,8 +133,8 @@ func (o *outline) close(data []byte) error {
 	return nil
 }
 
-// build replays the lines into records.
-func (o *outline) build(ctx context.Context) (*Session, error) {
+// build replays the lines into records, and takes their bytes from the budget.
+func (o *outline) build(ctx context.Context, budget *int64) (*Session, error) {
 	s := &Session{Name: o.name, Change: store.Change{SessionID: o.name.ID}, Interrupts: o.interrupts}
 	for _, e := range o.entries {
 		if err := ctx.Err(); err != nil {
@@ -149,6 +149,9 @@ func (o *outline) build(ctx context.Context) (*Session, error) {
 			return nil, bad(e.number, err)
 		}
 		point := parent.point.Append(&s.Change, e.header(), to.State)
+		if *budget -= int64(len(s.Change.Records[point.Pos])); *budget < 0 {
+			return nil, bad(e.number, errTooMuchGrowth)
+		}
 		if e.Status == aix.SnapshotStatusPending { // Its settled record sets the same mark.
 			s.Change.Marks = s.Change.Marks[:len(s.Change.Marks)-1]
 		}

@@ -23,7 +23,10 @@ type Session struct {
 // Read returns every session of the input, of which there is one at least. Invalid
 // input is [ErrBad], or [store.ErrNewerFormat], and the error has the line's number.
 func Read(ctx context.Context, r io.Reader) ([]*Session, error) {
-	in := newLines(r)
+	return readAll(ctx, newLines(r))
+}
+
+func readAll(ctx context.Context, in *lines) ([]*Session, error) {
 	var sessions []*Session
 	starts := map[Name]int{}
 	for {
@@ -91,7 +94,7 @@ func readSession(ctx context.Context, in *lines, name Name) (*Session, error) {
 			err = o.addAnswer(data)
 		case e.Type == typeEnd:
 			if err = o.close(data); err == nil {
-				return o.build(ctx)
+				return o.build(ctx, &in.budget)
 			}
 		default:
 			err = fmt.Errorf("%.40q is not a type of line", e.Type)
