@@ -13,11 +13,12 @@ import (
 
 	"github.com/firebase/genkit/go/ai"
 
-	"github.com/turnloop-go/turnloop/admin"
-	"github.com/turnloop-go/turnloop/chat"
 	"github.com/turnloop-go/turnloop/internal/exact"
 	"github.com/turnloop-go/turnloop/sessionrunner"
 )
+
+// editsPerList bounds what is sent of a turn that rewrote a large state.
+const editsPerList = 200
 
 // editView is a value that changed. Before or After is empty where there was none.
 type editView struct {
@@ -31,18 +32,13 @@ type artifactEdit struct {
 	Change string `json:"change"`
 }
 
-// messageSpan is a run of messages, of which the last page is shown.
-type messageSpan struct {
-	Count    int           `json:"count"`
-	Messages []messageView `json:"messages"`
-}
-
 type changesView struct {
-	Added     messageSpan    `json:"added"`
-	Removed   messageSpan    `json:"removed"`
+	Added     entryPage      `json:"added"`
+	Removed   entryPage      `json:"removed"`
 	Custom    []editView     `json:"custom,omitempty"`
 	Slots     []editView     `json:"slots,omitempty"`
 	Artifacts []artifactEdit `json:"artifacts,omitempty"`
+	Omitted   int            `json:"omitted,omitempty"` // Edits past editsPerList.
 }
 
 // changes compares a snapshot with its parent.
@@ -51,11 +47,9 @@ func (h *handler) changes(ctx context.Context, params url.Values) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	before := &admin.Snapshot{}
-	if after.ParentID != "" && after.Status != chat.StatusPending { // A pending one has no contents to compare.
-		if before, err = h.admin.Snapshot(ctx, refOf(params), after.ParentID); err != nil {
-			return nil, err
-		}
+	before, err := h.parent(ctx, params, after)
+	if err != nil {
+		return nil, err
 	}
 
 	view := changesView{Artifacts: artifactEdits(before.Artifacts, after.Artifacts)}
@@ -70,11 +64,15 @@ func (h *handler) changes(ctx context.Context, params url.Values) (any, error) {
 		}
 		view.Slots = append(view.Slots, edits...)
 	}
+	for _, edits := range []*[]editView{&view.Custom, &view.Slots} {
+		view.Omitted += max(0, len(*edits)-editsPerList)
+		*edits = (*edits)[:min(len(*edits), editsPerList)]
+	}
 	return view, nil
 }
 
 // messageEdits returns what lies between the start and the end that both share.
-func messageEdits(before, after []*ai.Message) (removed, added messageSpan) {
+func messageEdits(before, after []*ai.Message) (removed, added entryPage) {
 	start, b, a := 0, len(before), len(after)
 	for start < min(b, a) && reflect.DeepEqual(before[start], after[start]) {
 		start++
@@ -82,8 +80,8 @@ func messageEdits(before, after []*ai.Message) (removed, added messageSpan) {
 	for start < min(b, a) && reflect.DeepEqual(before[b-1], after[a-1]) {
 		b, a = b-1, a-1
 	}
-	span := func(messages []*ai.Message, end int) messageSpan {
-		return messageSpan{end - start, clip(messageViews(messages, max(start, end-messagesPerPage), end))}
+	span := func(messages []*ai.Message, end int) entryPage {
+		return entryPage{end - start, clipEntries(messageViews(messages, max(start, end-entriesPerPage), end))}
 	}
 	return span(before, b), span(after, a)
 }
@@ -124,6 +122,9 @@ func documentEdits(path string, before, after json.RawMessage) ([]editView, erro
 			return nil, fmt.Errorf("reading state: %w", err)
 		}
 		values[i] = value
+	}
+	if fields, _ := values[1].(map[string]any); len(fields) > 0 && len(before) == 0 {
+		values[0] = map[string]any{} // List the fields of a first state, as for any later one.
 	}
 	return valueEdits(path, values[0], values[1]), nil
 }
@@ -167,7 +168,9 @@ func valueText(v any) string {
 	if _, none := v.(absent); none {
 		return ""
 	}
-	return jsonText(v)
+	text := jsonText(v)
+	clip(clipBytes, &text)
+	return text
 }
 
 // keysOfBoth sorts numbers by their value, and other keys as text.

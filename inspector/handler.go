@@ -41,6 +41,7 @@ func Handler(st store.Catalog) http.Handler {
 	h.queries = map[string]query{
 		"sessions":  h.sessions,
 		"tree":      h.tree,
+		"subjects":  h.subjects,
 		"messages":  h.messages,
 		"changes":   h.changes,
 		"state":     h.state,

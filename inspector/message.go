@@ -13,29 +13,31 @@ import (
 // clipBytes is how much of a part is sent before the reader asks for all of it.
 const clipBytes = 8 << 10
 
-type messageView struct {
+// entryView is a message, which has a role, or an artifact, which may have a name.
+type entryView struct {
 	Index    int        `json:"index"`
-	Role     ai.Role    `json:"role"`
+	Role     ai.Role    `json:"role,omitempty"`
+	Name     string     `json:"name,omitempty"`
 	Parts    []partView `json:"parts"`
 	Metadata string     `json:"metadata,omitempty"`
+	Clipped  bool       `json:"clipped,omitempty"`
 }
 
 type partView struct {
 	Kind     string `json:"kind"`
 	Name     string `json:"name,omitempty"` // A tool's, or a content type.
 	Ref      string `json:"ref,omitempty"`
-	Body     string `json:"body"` // Text, a URL or JSON, by kind.
-	Clipped  bool   `json:"clipped,omitempty"`
+	Body     string `json:"body"`              // Text, a URL or JSON, by kind.
 	Waiting  string `json:"waiting,omitempty"` // For a tool call that has no result: approval or result.
 	Metadata string `json:"metadata,omitempty"`
 }
 
 // messageViews describes the messages of a conversation from one index to another.
-func messageViews(conversation []*ai.Message, from, to int) []messageView {
+func messageViews(conversation []*ai.Message, from, to int) []entryView {
 	open := toolcall.Open(conversation)
-	views := make([]messageView, 0, to-from)
+	views := make([]entryView, 0, to-from)
 	for i, m := range conversation[from:to] {
-		views = append(views, messageView{from + i, m.Role, partViews(m.Content, open), metadataText(m.Metadata)})
+		views = append(views, entryView{Index: from + i, Role: m.Role, Parts: partViews(m.Content, open), Metadata: metadataText(m.Metadata)})
 	}
 	return views
 }
@@ -80,16 +82,30 @@ func describe(p *ai.Part) partView {
 	}
 }
 
-func clip(messages []messageView) []messageView {
-	for _, m := range messages {
-		for i := range m.Parts {
-			if p := &m.Parts[i]; len(p.Body) > clipBytes {
-				p.Body, p.Clipped = strings.ToValidUTF8(p.Body[:clipBytes], ""), true
-			}
+func clipEntries(entries []entryView) []entryView {
+	for i := range entries {
+		e := &entries[i]
+		texts := []*string{&e.Metadata}
+		for j := range e.Parts {
+			texts = append(texts, &e.Parts[j].Body, &e.Parts[j].Metadata)
+		}
+		e.Clipped = clip(clipBytes, texts...)
+	}
+	return entries
+}
+
+// clip shortens each text that is over the limit, and reports whether any was.
+func clip(limit int, texts ...*string) (clipped bool) {
+	for _, text := range texts {
+		if len(*text) > limit {
+			*text, clipped = strings.ToValidUTF8((*text)[:limit], "")+"…", true
 		}
 	}
-	return messages
+	return clipped
 }
+
+// unescapeHTML undoes the escapes in stored JSON. Its first pair steps over a backslash that is itself escaped.
+var unescapeHTML = strings.NewReplacer(`\\`, `\\`, `\u003c`, "<", `\u003e`, ">", `\u0026`, "&")
 
 // jsonText indents a value. JSON reaches the page as text, because JavaScript
 // would round a large integer in parsing it.
@@ -101,7 +117,7 @@ func jsonText(v any) string {
 	if err := encoder.Encode(v); err != nil {
 		return "not JSON: " + err.Error()
 	}
-	return strings.TrimSuffix(text.String(), "\n")
+	return unescapeHTML.Replace(strings.TrimSuffix(text.String(), "\n"))
 }
 
 func metadataText(metadata map[string]any) string {

@@ -2,13 +2,11 @@ package inspector
 
 import (
 	"context"
-	"fmt"
 	"net/url"
 	"strings"
 	"time"
 
 	"github.com/turnloop-go/turnloop/admin"
-	"github.com/turnloop-go/turnloop/chat"
 )
 
 const (
@@ -56,41 +54,4 @@ func (h *handler) sessions(ctx context.Context, params url.Values) (any, error) 
 		}
 	}
 	return page, nil
-}
-
-type nodeView struct {
-	ID      string      `json:"id"`
-	Parent  string      `json:"parent,omitempty"`
-	Status  chat.Status `json:"status"`
-	Reason  string      `json:"reason,omitempty"`
-	Error   string      `json:"error,omitempty"`
-	Created time.Time   `json:"created"`
-}
-
-type treeView struct {
-	Version string     `json:"version"`
-	Busy    bool       `json:"busy"`
-	Nodes   []nodeView `json:"nodes,omitempty"`
-}
-
-// tree lists a session's snapshots in commit order. The page polls it with the
-// version that it has, and while that is current no snapshot is read or sent.
-func (h *handler) tree(ctx context.Context, params url.Values) (any, error) {
-	s, err := h.admin.Session(ctx, refOf(params))
-	if err != nil {
-		return nil, err
-	}
-	tree := treeView{Version: fmt.Sprintf("%d-%d-%t", s.Records, s.Updated.UnixMicro(), s.Busy), Busy: s.Busy}
-	if tree.Version == params.Get("version") {
-		return tree, nil
-	}
-	infos, err := h.admin.Snapshots(ctx, s.Ref)
-	for _, info := range infos {
-		node := nodeView{ID: info.ID, Parent: info.ParentID, Status: info.Status, Reason: string(info.FinishReason), Created: info.CreatedAt}
-		if info.Err != nil {
-			node.Error = info.Err.Error()
-		}
-		tree.Nodes = append(tree.Nodes, node)
-	}
-	return tree, err
 }

@@ -7,39 +7,70 @@ import (
 	"slices"
 
 	"github.com/turnloop-go/turnloop/admin"
+	"github.com/turnloop-go/turnloop/chat"
 )
 
-const messagesPerPage = 40
+const (
+	entriesPerPage = 40
+	stateClipBytes = 64 << 10
+)
 
 func (h *handler) snapshot(ctx context.Context, params url.Values) (*admin.Snapshot, error) {
 	return h.admin.Snapshot(ctx, refOf(params), params.Get("snapshot"))
 }
 
-type messagePage struct {
-	Total    int           `json:"total"`
-	Messages []messageView `json:"messages"`
+// parent returns what to compare a snapshot with. That is empty for a first
+// snapshot, and for a detached run that has saved nothing to compare.
+func (h *handler) parent(ctx context.Context, params url.Values, s *admin.Snapshot) (*admin.Snapshot, error) {
+	if s.ParentID == "" || s.Status == chat.StatusPending || s.Status == chat.StatusExpired {
+		return &admin.Snapshot{}, nil
+	}
+	return h.admin.Snapshot(ctx, refOf(params), s.ParentID)
 }
 
-// messages returns the page of the conversation that ends at "before", with
-// long parts clipped, or else the one message at "whole", in full.
-func (h *handler) messages(ctx context.Context, params url.Values) (any, error) {
-	s, err := h.snapshot(ctx, params)
-	if err != nil {
-		return nil, err
-	}
-	total := len(s.Messages)
+// entryPage is some of a list of Total messages or artifacts.
+type entryPage struct {
+	Total   int         `json:"total"`
+	Entries []entryView `json:"entries"`
+}
+
+// pageOf returns the page that ends at "before", with long parts clipped, or
+// else the one entry at "whole", in full.
+func pageOf(params url.Values, total int, views func(from, to int) []entryView) (any, error) {
 	if params.Has("whole") && total > 0 {
 		i, err := position(params, "whole", total-1)
 		if err != nil {
 			return nil, err
 		}
-		return messagePage{total, messageViews(s.Messages, i, i+1)}, nil
+		return entryPage{total, views(i, i+1)}, nil
 	}
 	end, err := position(params, "before", total)
 	if err != nil {
 		return nil, err
 	}
-	return messagePage{total, clip(messageViews(s.Messages, max(0, end-messagesPerPage), end))}, nil
+	return entryPage{total, clipEntries(views(max(0, end-entriesPerPage), end))}, nil
+}
+
+func (h *handler) messages(ctx context.Context, params url.Values) (any, error) {
+	s, err := h.snapshot(ctx, params)
+	if err != nil {
+		return nil, err
+	}
+	return pageOf(params, len(s.Messages), func(from, to int) []entryView { return messageViews(s.Messages, from, to) })
+}
+
+func (h *handler) artifacts(ctx context.Context, params url.Values) (any, error) {
+	s, err := h.snapshot(ctx, params)
+	if err != nil {
+		return nil, err
+	}
+	return pageOf(params, len(s.Artifacts), func(from, to int) []entryView {
+		views := make([]entryView, to-from)
+		for i, a := range s.Artifacts[from:to] {
+			views[i] = entryView{Index: from + i, Name: a.Name, Parts: partViews(a.Parts, nil), Metadata: metadataText(a.Metadata)}
+		}
+		return views
+	})
 }
 
 type slotView struct {
@@ -48,39 +79,26 @@ type slotView struct {
 }
 
 type stateView struct {
-	Custom string     `json:"custom"`
-	Slots  []slotView `json:"slots"`
+	Custom  string     `json:"custom"`
+	Slots   []slotView `json:"slots"`
+	Clipped bool       `json:"clipped,omitempty"`
 }
 
+// state returns the custom state and the slots, clipped unless "whole" is set.
 func (h *handler) state(ctx context.Context, params url.Values) (any, error) {
 	s, err := h.snapshot(ctx, params)
 	if err != nil {
 		return nil, err
 	}
-	view := stateView{Slots: []slotView{}}
+	view := stateView{Slots: make([]slotView, len(s.Slots))}
 	if len(s.State) > 0 {
 		view.Custom = jsonText(s.State)
 	}
-	for _, name := range slices.Sorted(maps.Keys(s.Slots)) {
-		view.Slots = append(view.Slots, slotView{name, jsonText(s.Slots[name])})
+	texts := []*string{&view.Custom}
+	for i, name := range slices.Sorted(maps.Keys(s.Slots)) {
+		view.Slots[i] = slotView{name, jsonText(s.Slots[name])}
+		texts = append(texts, &view.Slots[i].JSON)
 	}
+	view.Clipped = !params.Has("whole") && clip(stateClipBytes, texts...)
 	return view, nil
-}
-
-type artifactView struct {
-	Name     string     `json:"name"`
-	Parts    []partView `json:"parts"`
-	Metadata string     `json:"metadata,omitempty"`
-}
-
-func (h *handler) artifacts(ctx context.Context, params url.Values) (any, error) {
-	s, err := h.snapshot(ctx, params)
-	if err != nil {
-		return nil, err
-	}
-	views := make([]artifactView, len(s.Artifacts))
-	for i, a := range s.Artifacts {
-		views[i] = artifactView{a.Name, partViews(a.Parts, nil), metadataText(a.Metadata)}
-	}
-	return views, nil
 }

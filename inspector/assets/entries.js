@@ -1,0 +1,41 @@
+// The two tabs that list entries a page at a time: messages and artifacts.
+import { blank, el } from './dom.js';
+import { entryBlock } from './entry.js';
+import { number } from './format.js';
+import { href } from './route.js';
+
+const perPage = 40; // As the handler has it.
+
+export const conversationTab = {
+  name: 'conversation',
+  label: 'Conversation',
+  query: 'messages',
+  blocks: (page, source) => pageBlocks('messages', page, source),
+
+  // merge keeps the earlier messages that the reader has scrolled up to, unless the history was rewritten.
+  merge(shown, fresh) {
+    const overlap = shown.entries.findIndex((entry) => JSON.stringify(entry) === JSON.stringify(fresh.entries[0]));
+    return { ...fresh, entries: [...shown.entries.slice(0, Math.max(0, overlap)), ...fresh.entries] };
+  },
+};
+
+export const artifactsTab = {
+  name: 'artifacts',
+  label: 'Artifacts',
+  query: 'artifacts',
+  blocks: (page, source) => pageBlocks('artifacts', page, source),
+};
+
+function pageBlocks(query, { total, entries }, source) {
+  if (!entries.length) return [[query, () => blank(`No ${query}`, 'This snapshot has none.')]];
+  const from = entries[0].index;
+  const to = from + entries.length;
+  const pager = (place) => entries.length < total && [[place, from, to, total, location.hash], () => {
+    const link = (label, end) => el('a.button', { href: href({ before: end < total ? end : '' }), 'data-focus': place + label }, label);
+    return el('nav.pager', { 'aria-label': `Pages, ${place}` },
+      el('span', `${number(from + 1)}–${number(to)} of ${number(total)} ${query}`),
+      from > 0 && [link('First', Math.min(perPage, from)), link('Earlier', from)],
+      to < total && [link('Later', to + perPage), link('Latest', total)]);
+  }];
+  return [pager('top'), ...entries.map((entry) => entryBlock(entry, query, source)), pager('bottom')];
+}

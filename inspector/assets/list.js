@@ -1,0 +1,115 @@
+// The list of sessions, and its filters.
+import { ask } from './api.js';
+import { blank, el, loading, sync } from './dom.js';
+import { fullTime, number } from './format.js';
+import { poll, showTrouble } from './poll.js';
+import { go, href } from './route.js';
+import { badge } from './status.js';
+
+const refreshEvery = 3000;
+const typingPause = 250;
+
+export function listView(signal) {
+  const filters = filterBar(signal);
+  const rows = el('tbody', { onkeydown: moveFocus });
+  const headings = ['Session', 'Agent', 'Owner', 'Records', 'Updated', 'Status'];
+  const table = el('table.sessions', el('thead', el('tr', headings.map((h) => el('th', { scope: 'col' }, h)))), rows);
+  const foot = el('div');
+  let search; // Aborts the polling of the last filters.
+  signal.addEventListener('abort', () => search.abort());
+
+  function update(at) {
+    filters.show(at);
+    search?.abort();
+    search = new AbortController();
+    const { signal } = search;
+    const params = { search: at.search, agent: at.byAgent, owner: at.byOwner, running: at.running, after: at.after };
+    let loaded = false;
+    const show = (sessions, ...below) => {
+      table.hidden = !sessions.length;
+      sync(rows, sessions.map((s) => [[s, at], () => row(s)]));
+      sync(foot, below);
+    };
+    if (!rows.children.length) show([], ['loading', loading]);
+    poll(async () => {
+      const { sessions, next } = await ask('sessions', params, signal);
+      loaded = true;
+      show(sessions,
+        !sessions.length && [['none', at, !next], () => nothing(at, next)],
+        (next || at.after) && [['pager', at, next], () => pager(at, next)]);
+      return at.search || at.running ? 3 * refreshEvery : refreshEvery; // These two read many pages.
+    }, (error) => {
+      if (loaded) showTrouble(error);
+      else show([], [error.message, () => blank('The sessions cannot be listed', error.message, ' ', el('a', { href: '#' }, 'Start over'))]);
+    }, signal);
+  }
+
+  return { element: el('div.list', el('h1', 'Sessions'), filters.element, el('div.card', table, foot)), update };
+}
+
+function filterBar(signal) {
+  let timer;
+  const apply = () => {
+    timer = clearTimeout(timer);
+    const values = Object.fromEntries(fields.map((field) => [field.name, field.value]));
+    go({ ...values, running: running.checked ? '1' : '', after: '' }, { replace: true });
+  };
+  const oninput = () => {
+    clearTimeout(timer);
+    timer = setTimeout(apply, typingPause);
+  };
+  const field = (name, placeholder) => el('input', { type: 'search', name, placeholder, autocomplete: 'off', spellcheck: false, oninput });
+  const fields = [field('search', 'Any part of it'), field('byAgent', 'Exact name'), field('byOwner', 'Exact name')];
+  const running = el('input', { type: 'checkbox', name: 'running', onchange: apply });
+  signal.addEventListener('abort', () => clearTimeout(timer));
+  addEventListener('keydown', (event) => {
+    if (event.key !== '/' || fields.includes(event.target)) return;
+    event.preventDefault();
+    fields[0].focus();
+  }, { signal });
+
+  return {
+    element: el('div.filters', { role: 'search' },
+      ['Session ID', 'Agent', 'Owner'].map((label, i) => el('label', label, fields[i])),
+      el('label.check', running, 'Running only')),
+    show(at) {
+      if (timer) return; // The reader has typed on since.
+      for (const field of fields) field.value = at[field.name] ?? '';
+      running.checked = Boolean(at.running);
+    },
+  };
+}
+
+function row(s) {
+  const link = { href: href({ agent: s.agent, owner: s.owner, session: s.id }), title: s.id, 'data-focus': JSON.stringify([s.agent, s.owner, s.id]) };
+  const filter = (name, value) => value ? el('a.quiet', { href: href({ [name]: value, after: '' }), title: `Show only ${value}`, tabindex: -1 }, value) : el('span.none', '–');
+  return el('tr',
+    el('td', el('a.id', link, s.id)),
+    el('td', filter('byAgent', s.agent)),
+    el('td', filter('byOwner', s.owner)),
+    el('td', number(s.records)),
+    el('td', fullTime(s.updated)),
+    el('td', s.busy ? badge('running') : 'Idle'));
+}
+
+function moveFocus(event) {
+  const from = event.target.closest('tr');
+  const to = { ArrowDown: from.nextElementSibling, ArrowUp: from.previousElementSibling }[event.key];
+  if (!to) return;
+  event.preventDefault();
+  to.querySelector('a').focus();
+}
+
+function nothing(at, next) {
+  if (next) return blank('No match so far', 'Older sessions have not been searched yet.');
+  if (at.search || at.byAgent || at.byOwner || at.running || at.after) {
+    return blank('No session matches', el('a', { href: '#' }, 'Clear the filters'));
+  }
+  return blank('No sessions yet', 'A session appears here once its first turn is saved.');
+}
+
+function pager(at, next) {
+  return el('nav.pager', { 'aria-label': 'Pages' },
+    at.after && el('a.button', { href: href({ after: '' }), 'data-focus': 'newest' }, 'Newest'),
+    next && el('a.button', { href: href({ after: next }), 'data-focus': 'older' }, 'Older'));
+}

@@ -1,0 +1,135 @@
+package inspector_test
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/firebase/genkit/go/ai"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/turnloop-go/turnloop/chat"
+	"github.com/turnloop-go/turnloop/runtime"
+	"github.com/turnloop-go/turnloop/sessionrunner"
+	"github.com/turnloop-go/turnloop/store/memstore"
+)
+
+type shopState struct {
+	Turns int    `json:"turns"`
+	Order int64  `json:"order"` // Too large for a JavaScript number.
+	Note  string `json:"note,omitempty"`
+}
+
+var notes = sessionrunner.NewSlot[string]("notes")
+
+// shop is an agent that does what the first word of a message says.
+type shop struct {
+	t       *testing.T
+	store   *memstore.Store
+	agent   *runtime.Agent[shopState]
+	release chan struct{} // Ends a turn that was told to wait.
+}
+
+func newShop(t *testing.T) *shop {
+	s := &shop{t: t, store: memstore.New(), release: make(chan struct{})}
+	s.agent = s.define("shop")
+	return s
+}
+
+func (s *shop) define(name string, opts ...runtime.Option) *runtime.Agent[shopState] {
+	agent := runtime.DefineCustomAgent(name, sessionrunner.Loop[shopState](s.turn), s.store, opts...)
+	s.t.Cleanup(func() {
+		if err := agent.Shutdown(s.t.Context()); err != nil { // The context has ended, which stops waiting turns.
+			assert.ErrorIs(s.t, err, context.Canceled)
+		}
+	})
+	return agent
+}
+
+func (s *shop) turn(ctx context.Context, in *sessionrunner.AgentInput, _ sessionrunner.TurnContext) (*sessionrunner.TurnResult, error) {
+	sess, err := sessionrunner.FromContext[shopState](ctx)
+	if err != nil {
+		return nil, err
+	}
+	verb, rest, _ := strings.Cut(in.Message.Text(), " ")
+	sess.UpdateCustom(func(state shopState) shopState {
+		return shopState{Turns: state.Turns + 1, Order: 1<<53 + 1, Note: state.Note}
+	})
+	reply := ai.NewTextPart("re: " + in.Message.Text())
+	result := &sessionrunner.TurnResult{}
+	switch verb {
+	case "fail":
+		return result, errors.New(rest)
+	case "refund":
+		reply = ai.NewToolRequestPart(&ai.ToolRequest{Name: "refund", Ref: "r1", Input: map[string]any{"reason": rest}})
+		reply.Metadata = map[string]any{"interrupt": true}
+		result.FinishReason = sessionrunner.FinishReasonInterrupted
+	case "media":
+		reply = ai.NewMediaPart("image/png", rest)
+	case "write":
+		sess.AddArtifacts(&sessionrunner.Artifact{Name: "report", Parts: []*ai.Part{ai.NewTextPart(rest)}})
+		sess.UpdateCustom(func(state shopState) shopState { state.Note = rest; return state })
+		err = notes.Set(sess.Session, rest)
+	case "forget":
+		sess.SetMessages(sess.LastMessages(1))
+	case "wait":
+		select {
+		case <-s.release:
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
+	}
+	sess.AddMessages(ai.NewModelMessage(reply))
+	return result, err
+}
+
+// say sends each text at the session's head, and returns the last snapshot's ID.
+func (s *shop) say(session string, texts ...string) string {
+	return s.send(chat.WithSessionID(session), texts)
+}
+
+// branch is say from a snapshot.
+func (s *shop) branch(snapshot string, texts ...string) string {
+	return s.send(chat.WithSnapshotID(snapshot), texts)
+}
+
+func (s *shop) send(from chat.Option, texts []string) (snapshot string) {
+	c := s.agent.Chat(from)
+	for _, text := range texts {
+		reply, err := c.Send(s.t.Context(), text)
+		if !strings.HasPrefix(text, "fail") {
+			require.NoError(s.t, err)
+		}
+		snapshot = reply.SnapshotID
+	}
+	return snapshot
+}
+
+// detach starts a turn that runs until finish is called.
+func (s *shop) detach(session string) (finish func()) {
+	task, err := s.agent.Chat(chat.WithSessionID(session)).Detach(s.t.Context(), "wait here")
+	require.NoError(s.t, err)
+	return func() {
+		s.release <- struct{}{}
+		_, err := task.Wait(s.t.Context())
+		require.NoError(s.t, err)
+	}
+}
+
+func numbered(n int) []string {
+	texts := make([]string, n)
+	for i := range texts {
+		texts[i] = fmt.Sprintf("question %d", i+1)
+	}
+	return texts
+}
+
+// quote makes a JavaScript literal.
+func quote(text string) string {
+	literal, _ := json.Marshal(text) // A string always encodes.
+	return string(literal)
+}

@@ -1,0 +1,188 @@
+package inspector_test
+
+import (
+	"context"
+	"encoding/json"
+	"net/http"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/turnloop-go/turnloop/chat"
+	"github.com/turnloop-go/turnloop/inspector"
+	"github.com/turnloop-go/turnloop/runtime"
+)
+
+const inA = "?agent=shop&session=a"
+
+type (
+	sessionPage struct {
+		Sessions []struct{ ID string }
+		Next     string
+	}
+	tree struct {
+		Version string
+		Busy    bool
+		Kept    int
+		Nodes   []struct{ ID, Parent, Status, Error string }
+	}
+	entryPage struct {
+		Total   int
+		Entries []struct {
+			Index   int
+			Clipped bool
+			Parts   []struct{ Kind, Body, Waiting string }
+		}
+	}
+	edit    struct{ Path, Before, After string }
+	changes struct {
+		Added, Removed entryPage
+		Custom, Slots  []edit
+		Artifacts      []struct{ Name, Change string }
+	}
+	state struct {
+		Custom  string
+		Clipped bool
+	}
+)
+
+func ask[T any](s *shop, query string) (answer T) {
+	s.t.Helper()
+	w := request(inspector.Handler(s.store), http.MethodGet, "/_inspector/"+query)
+	require.Equal(s.t, http.StatusOK, w.Code, w.Body.String())
+	require.NoError(s.t, json.Unmarshal(w.Body.Bytes(), &answer))
+	return answer
+}
+
+func TestSessionsArePagedAndFiltered(t *testing.T) {
+	s := newShop(t)
+	owned := s.define("desk", runtime.WithOwner(func(context.Context) (string, error) { return "acme", nil }))
+	_, err := owned.Chat(chat.WithSessionID("Oldest")).Send(t.Context(), "hello")
+	require.NoError(t, err)
+	for _, id := range numbered(120) {
+		s.say(id, "hello")
+	}
+	defer s.detach("busy")()
+
+	list := func(filter string) (ids []string, pages int) {
+		for next := ""; pages == 0 || next != ""; pages++ {
+			page := ask[sessionPage](s, "sessions?after="+next+"&"+filter)
+			for _, session := range page.Sessions {
+				ids = append(ids, session.ID)
+			}
+			next = page.Next
+		}
+		return ids, pages
+	}
+	ids, pages := list("")
+	assert.ElementsMatch(t, append(numbered(120), "Oldest", "busy"), ids)
+	assert.Equal(t, 3, pages)
+	for filter, want := range map[string][]string{
+		"agent=desk": {"Oldest"}, "owner=acme": {"Oldest"}, "search=oLD": {"Oldest"}, "running=1": {"busy"}, "agent=shop&owner=acme": nil,
+	} {
+		ids, pages := list(filter)
+		assert.Equal(t, want, ids, filter)
+		assert.Equal(t, 1, pages, filter)
+	}
+}
+
+func TestTreeSendsOnlyWhatIsNew(t *testing.T) {
+	s := newShop(t)
+	root := s.say("a", "hello")
+	s.say("a", "fail out of stock")
+	head := s.branch(root, "again")
+	all := ask[tree](s, "tree"+inA)
+	require.Len(t, all.Nodes, 3)
+	assert.Equal(t, "failed", all.Nodes[1].Status)
+	assert.Contains(t, all.Nodes[1].Error, "out of stock")
+	assert.Equal(t, root, all.Nodes[2].Parent)
+	assert.Empty(t, ask[tree](s, "tree"+inA+"&version="+all.Version).Nodes)
+	assert.Len(t, ask[tree](s, "tree"+inA+"&after=gone").Nodes, 3)
+
+	finish := s.detach("a")
+	running := ask[tree](s, "tree"+inA+"&after="+head+"&version="+all.Version)
+	assert.True(t, running.Busy)
+	assert.Equal(t, 3, running.Kept)
+	require.Len(t, running.Nodes, 1)
+	assert.Equal(t, "pending", running.Nodes[0].Status)
+	assert.Zero(t, ask[changes](s, "changes"+inA+"&snapshot="+running.Nodes[0].ID).Removed.Total)
+
+	finish()
+	done := ask[tree](s, "tree"+inA+"&after="+head+"&version="+running.Version)
+	require.Len(t, done.Nodes, 2, "the run's turn, and the run")
+	assert.Equal(t, running.Nodes[0].ID, done.Nodes[1].ID)
+	assert.Equal(t, "completed", done.Nodes[1].Status)
+	assert.Equal(t, []string{""}, ask[[]string](s, "subjects"+inA+"&snapshot="+done.Nodes[1].ID))
+}
+
+func TestSubjects(t *testing.T) {
+	s := newShop(t)
+	query := "subjects" + inA
+	s.say("a", "hello")
+	for _, text := range []string{" second ", "forget all", "x" + strings.Repeat("é", 100)} {
+		query += "&snapshot=" + s.say("a", text)
+	}
+	assert.Equal(t, []string{"second", "forget all", "x" + strings.Repeat("é", 79) + "…"}, ask[[]string](s, query))
+
+	w := request(inspector.Handler(s.store), http.MethodGet, "/_inspector/"+query+strings.Repeat("&snapshot=x", 48))
+	assert.Equal(t, http.StatusBadRequest, w.Code)
+}
+
+func TestMessagesArePagedFromTheEnd(t *testing.T) {
+	s := newShop(t)
+	s.say("a", append(numbered(24), "refund broken")...)
+	last := ask[entryPage](s, "messages"+inA)
+	assert.Equal(t, 50, last.Total)
+	require.Len(t, last.Entries, 40)
+	assert.Equal(t, 10, last.Entries[0].Index)
+	assert.Equal(t, "approval", last.Entries[39].Parts[0].Waiting)
+
+	first := ask[entryPage](s, "messages"+inA+"&before=10")
+	require.Len(t, first.Entries, 10)
+	assert.Equal(t, "question 1", first.Entries[0].Parts[0].Body)
+}
+
+func TestLongTextIsClippedUntilAskedFor(t *testing.T) {
+	s := newShop(t)
+	long := strings.Repeat("€", 40000)
+	s.say("a", "write "+long)
+	for _, query := range []string{"messages", "artifacts"} {
+		entry := ask[entryPage](s, query+inA).Entries[0]
+		assert.True(t, entry.Clipped)
+		assert.Less(t, len(entry.Parts[0].Body), 9000)
+		assert.True(t, strings.HasSuffix(entry.Parts[0].Body, "€…"))
+		assert.True(t, strings.HasSuffix(ask[entryPage](s, query+inA+"&whole=0").Entries[0].Parts[0].Body, long))
+	}
+	assert.True(t, ask[state](s, "state"+inA).Clipped)
+	assert.True(t, strings.Contains(ask[state](s, "state"+inA+"&whole=1").Custom, long))
+	assert.Less(t, len(ask[changes](s, "changes"+inA).Slots[0].After), 9000)
+}
+
+func TestStateIsShownWithoutNeedlessEscapes(t *testing.T) {
+	s := newShop(t)
+	s.say("a", `write <&> \u003c`)
+	assert.Contains(t, ask[state](s, "state"+inA).Custom, `"<&> \\u003c"`)
+}
+
+func TestChangesCompareWithTheParent(t *testing.T) {
+	s := newShop(t)
+	of := func(snapshot string) changes { return ask[changes](s, "changes"+inA+"&snapshot="+snapshot) }
+	root := s.say("a", "write one")
+	first := of(root)
+	assert.Equal(t, []edit{{"/note", "", `"one"`}, {"/order", "", "9007199254740993"}, {"/turns", "", "1"}}, first.Custom)
+	assert.Equal(t, "added", first.Artifacts[0].Change)
+
+	forgot := of(s.say("a", "forget all"))
+	assert.Equal(t, 2, forgot.Removed.Total)
+	assert.Equal(t, 2, forgot.Added.Total)
+	assert.Empty(t, forgot.Artifacts)
+
+	branched := of(s.branch(root, "write two"))
+	assert.Equal(t, []edit{{"/note", `"one"`, `"two"`}, {"/turns", "1", "2"}}, branched.Custom)
+	assert.Equal(t, []edit{{"notes", `"one"`, `"two"`}}, branched.Slots)
+	assert.Equal(t, "replaced", branched.Artifacts[0].Change)
+	assert.Zero(t, branched.Removed.Total)
+	assert.Equal(t, "write two", branched.Added.Entries[0].Parts[0].Body)
+}

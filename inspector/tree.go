@@ -1,0 +1,115 @@
+package inspector
+
+import (
+	"context"
+	"fmt"
+	"net/url"
+	"reflect"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/firebase/genkit/go/ai"
+
+	"github.com/turnloop-go/turnloop/admin"
+	"github.com/turnloop-go/turnloop/chat"
+)
+
+const (
+	subjectBytes       = 160
+	subjectsPerRequest = 50
+)
+
+type nodeView struct {
+	ID      string      `json:"id"`
+	Parent  string      `json:"parent,omitempty"`
+	Status  chat.Status `json:"status"`
+	Reason  string      `json:"reason,omitempty"`
+	Error   string      `json:"error,omitempty"`
+	Created time.Time   `json:"created"`
+}
+
+type treeView struct {
+	Version string     `json:"version"`
+	Busy    bool       `json:"busy"`
+	Kept    int        `json:"kept"` // How many of the page's nodes come before Nodes.
+	Nodes   []nodeView `json:"nodes,omitempty"`
+}
+
+// tree lists a session's snapshots in commit order, from the one past "after".
+// The page polls it with the version that it has, and while that is current no
+// snapshot is read or sent.
+func (h *handler) tree(ctx context.Context, params url.Values) (any, error) {
+	s, err := h.admin.Session(ctx, refOf(params))
+	if err != nil {
+		return nil, err
+	}
+	tree := treeView{Version: fmt.Sprintf("%d-%d-%t", s.Records, s.Updated.UnixMicro(), s.Busy), Busy: s.Busy}
+	if tree.Version == params.Get("version") {
+		return tree, nil
+	}
+	infos, err := h.admin.Snapshots(ctx, s.Ref)
+	if err != nil {
+		return nil, err
+	}
+	after := params.Get("after")
+	tree.Kept = 1 + slices.IndexFunc(infos, func(info chat.SnapshotInfo) bool { return info.ID == after })
+	for _, info := range infos[tree.Kept:] {
+		node := nodeView{ID: info.ID, Parent: info.ParentID, Status: info.Status, Reason: string(info.FinishReason), Created: info.CreatedAt}
+		if info.Err != nil {
+			node.Error = info.Err.Error()
+			clip(clipBytes, &node.Error)
+		}
+		tree.Nodes = append(tree.Nodes, node)
+	}
+	return tree, nil
+}
+
+// subjects gives a line of text for each snapshot named. They load fastest
+// oldest first, since each then follows from the one in the cache.
+func (h *handler) subjects(ctx context.Context, params url.Values) (any, error) {
+	ids := params["snapshot"]
+	if len(ids) > subjectsPerRequest {
+		return nil, badParameter(fmt.Sprintf("At most %d snapshots can be named.", subjectsPerRequest))
+	}
+	subjects := make([]string, len(ids))
+	var previous *admin.Snapshot
+	for i, id := range ids {
+		s, err := h.admin.Snapshot(ctx, refOf(params), id)
+		if err != nil {
+			return nil, err
+		}
+		if previous == nil || previous.ID != s.ParentID {
+			if previous, err = h.parent(ctx, params, s); err != nil {
+				return nil, err
+			}
+		}
+		subjects[i], previous = subject(previous.Messages, s.Messages), s
+	}
+	return subjects, nil
+}
+
+// subject is the first text that a turn added. If the history was shortened, the
+// turn's start is not known, and the last thing that the user said stands in.
+func subject(inherited, conversation []*ai.Message) string {
+	start := len(inherited)
+	if start >= len(conversation) {
+		if reflect.DeepEqual(inherited, conversation) {
+			return ""
+		}
+		start = max(0, len(conversation)-1)
+		for start > 0 && conversation[start].Role != ai.RoleUser {
+			start--
+		}
+	}
+	for _, m := range conversation[start:] {
+		for _, p := range m.Content {
+			if m.Role != ai.RoleSystem && p.IsText() && strings.TrimSpace(p.Text) != "" {
+				text := strings.TrimSpace(p.Text)
+				clip(subjectBytes, &text)
+				return text
+			}
+		}
+	}
+	return ""
+}
