@@ -13,7 +13,7 @@ import (
 	"github.com/turnloop-go/turnloop/sessionrunner"
 )
 
-const answerHelp = `  y [JSON]     run the tool; it finds the JSON object, if any, in its Resumed
+const answerHelp = `  y [JSON]     run the tool, and hand it this JSON object if there is one
   n [REASON]   do not run it, and tell the agent so
   r VALUE      answer in the tool's place, with JSON or text
   s            skip the question, and type a message`

@@ -73,7 +73,11 @@ func (l *lister) run(ctx context.Context, _ []string) error {
 		}
 		return l.printJSON(list)
 	case len(found) == 0:
-		fmt.Fprintf(l.stderr, "No sessions%s.\n", l.describeFilters())
+		filters := l.describeFilters()
+		fmt.Fprintf(l.stderr, "No sessions%s.\n", filters)
+		if filters == "" && l.after == "" && !l.store.location().IsFile() {
+			fmt.Fprintln(l.stderr, "If there should be, check --prefix and the URL's database number.")
+		}
 		return nil
 	}
 	rows := [][]string{{"SESSION", "AGENT", "OWNER", "RECORDS", "UPDATED"}}

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"log/slog"
@@ -44,7 +45,11 @@ func (a *app) run(ctx context.Context, args []string) int {
 	case err == nil:
 		return exitOK
 	case ctx.Err() != nil:
-		err = context.Cause(ctx)
+		if cause := context.Cause(ctx); errors.Is(err, ctx.Err()) || errors.Is(err, cause) {
+			err = cause
+		} else {
+			err = errors.Join(cause, err)
+		}
 	case !started:
 		err = usagef("%w\nRun '%s --help' for usage.", err, cmd.CommandPath())
 	}
@@ -72,6 +77,7 @@ Exit codes:
 	})
 	root.Flags().Bool("version", false, "print the version") // Cobra's own would take -v.
 	root.SetVersionTemplate("turnloop {{.Version}}\n")
+	root.SetUsageTemplate(strings.Replace(root.UsageTemplate(), "if .Runnable", "if not .HasSubCommands", 1)) // A group runs only its help.
 	root.AddCommand(a.sessionsCommand(), a.chatCommand(), a.inspectCommand())
 	return root
 }
@@ -80,7 +86,6 @@ Exit codes:
 // Cobra would print its help and succeed.
 func group(cmd *cobra.Command) *cobra.Command {
 	cmd.SuggestionsMinimumDistance = 2
-	cmd.DisableFlagsInUseLine = true
 	cmd.Args = func(cmd *cobra.Command, args []string) error {
 		if len(args) == 0 {
 			return nil

@@ -39,7 +39,7 @@ func (p *progress) show(format string, args ...any) {
 // end clears the line, for other output.
 func (p *progress) end() {
 	if p.width > 0 {
-		fmt.Fprintf(p.out, "\r%*s\r", p.width, "")
+		fmt.Fprintf(p.out, "\r%*s\r", p.width+len("^C"), "")
 		p.width = 0
 	}
 }

@@ -204,5 +204,5 @@ func TestProgressWaitsAndClearsItsLine(t *testing.T) {
 	p.due = time.Time{}
 	p.show("%d of %d", 1, 2)
 	p.end()
-	assert.Equal(t, "\r1 of 2\r      \r", out.String())
+	assert.Equal(t, "\r1 of 2\r        \r", out.String())
 }

@@ -75,7 +75,7 @@ func parseURL(raw string) (*url.URL, error) {
 	case err != nil, strings.Contains(raw, "#"), strings.Contains(u.Path+u.RawQuery, "@"):
 		problem = "it does not parse (check the port, and percent-encode any @ / ? # % or space in a password)"
 	case u.Scheme != "redis" && u.Scheme != "rediss", u.Opaque != "":
-		problem = "it has an invalid URL scheme, neither redis:// nor rediss://"
+		problem = "invalid URL scheme (use redis:// or rediss://)"
 	case u.Host == "":
 		problem = "it has no host"
 	default:
