@@ -51,6 +51,7 @@ linters:
             - "!**/store/redisstore/**"
             - "!**/cmd/**"
             - "!**/examples/**"
+            - "!**/internal/location/**"
             - "!**/internal/testrig/**"
           deny:
             - pkg: github.com/redis/go-redis
@@ -63,6 +64,7 @@ linters:
             - "!**/flows/**"
             - "!**/cmd/**"
             - "!**/examples/**"
+            - "!**/internal/location/**"
             - "!**/internal/testrig/**"
           deny:
             - pkg: github.com/turnloop-go/turnloop/runtime
@@ -73,6 +75,8 @@ linters:
               desc: use the contract in store; programs choose the backend
             - pkg: github.com/turnloop-go/turnloop/internal/testrig
               desc: the rig is for tests
+            - pkg: github.com/turnloop-go/turnloop/internal/location
+              desc: it is for programs, and imports every backend
         agenttest:
           files: ["**/agenttest/**", "!$test"]
           deny:

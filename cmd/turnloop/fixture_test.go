@@ -38,7 +38,7 @@ func shop(g *genkit.Genkit) []ai.GenerateOption {
 	}
 	pay := genkit.DefineTool(g, "pay", "Pays.", func(_ *ai.ToolContext, in payment) (string, error) { return "paid " + in.To, nil })
 	supports := &ai.ModelOptions{Supports: &ai.ModelSupports{Multiturn: true, Tools: true}}
-	model := genkit.DefineModel(g, "test/shop", supports, func(ctx context.Context, req *ai.ModelRequest, stream ai.ModelStreamCallback) (*ai.ModelResponse, error) {
+	model := genkit.DefineModelAction(g, "test/shop", supports, func(ctx context.Context, req *ai.ModelRequest, _ any, stream ai.ModelStreamCallback) (*ai.ModelResponse, error) {
 		last := req.Messages[len(req.Messages)-1]
 		text := last.Text()
 		var parts []*ai.Part

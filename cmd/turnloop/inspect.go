@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net"
 	"net/http"
@@ -88,7 +89,9 @@ func (a *app) inspect(ctx context.Context, listener net.Listener, st store.Catal
 	if server.Shutdown(closing) != nil {
 		_ = server.Close() // A browser keeps spare connections open.
 	}
-	<-served
+	if err := <-served; !errors.Is(err, http.ErrServerClosed) {
+		return err
+	}
 	return nil
 }
 
