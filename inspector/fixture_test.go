@@ -63,7 +63,7 @@ func (s *shop) turn(ctx context.Context, in *sessionrunner.AgentInput, _ session
 	result := &sessionrunner.TurnResult{}
 	switch verb {
 	case "fail":
-		return result, errors.New(rest)
+		err = errors.New(rest)
 	case "refund":
 		reply = ai.NewToolRequestPart(&ai.ToolRequest{Name: "refund", Ref: "r1", Input: map[string]any{"reason": rest}})
 		reply.Metadata = map[string]any{"interrupt": true}

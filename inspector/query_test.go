@@ -156,7 +156,7 @@ func TestLongTextIsClippedUntilAskedFor(t *testing.T) {
 		assert.True(t, strings.HasSuffix(ask[entryPage](s, query+inA+"&whole=0").Entries[0].Parts[0].Body, long))
 	}
 	assert.True(t, ask[state](s, "state"+inA).Clipped)
-	assert.True(t, strings.Contains(ask[state](s, "state"+inA+"&whole=1").Custom, long))
+	assert.Contains(t, ask[state](s, "state"+inA+"&whole=1").Custom, long)
 	assert.Less(t, len(ask[changes](s, "changes"+inA).Slots[0].After), 9000)
 }
 
