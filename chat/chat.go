@@ -21,8 +21,9 @@ type Chat[S any] struct {
 	// sending is held by a send whose reply the next one depends on.
 	sending chan struct{}
 
-	mu sync.Mutex
-	at position
+	mu    sync.Mutex
+	at    position
+	keyed map[string]bool // The snapshots of a pinned chat's keyed replies.
 }
 
 // position is what the next turn continues.
@@ -105,6 +106,21 @@ func (c *Chat[S]) takeTurn(ctx context.Context, busy wire.Busy) (release func(),
 	case <-ctx.Done():
 		return nil, context.Cause(ctx)
 	}
+}
+
+// repeats reports that a pinned chat has had this keyed reply before. Going back
+// to it would drop the turns since from the chat's branch.
+func (c *Chat[S]) repeats(output *wire.Output) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if !c.at.pinned || c.keyed[output.SnapshotID] {
+		return c.at.pinned
+	}
+	if c.keyed == nil {
+		c.keyed = map[string]bool{}
+	}
+	c.keyed[output.SnapshotID] = true
+	return false
 }
 
 // advance moves the chat to where a turn, even a failed one, left the conversation.

@@ -66,7 +66,7 @@ func (c *Chat[S]) send(ctx context.Context, in *sessionrunner.AgentInput, opts [
 	}
 	defer release()
 	output, err := c.endpoint.Invoke(ctx, &wire.Request{Init: c.position().init(), Input: in, Key: cfg.key, Busy: cfg.busy}, emit)
-	if err == nil {
+	if err == nil && (cfg.key == "" || !c.repeats(output)) {
 		c.advance(output)
 	} else if unsettled := new(httpclient.UnsettledError); errors.As(err, &unsettled) {
 		c.advance(&wire.Output{SessionID: unsettled.SessionID}) // So that its head can be read.

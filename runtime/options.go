@@ -12,6 +12,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/firebase/genkit/go/genkit"
+	"go.opentelemetry.io/otel/metric"
 
 	"github.com/turnloop-go/turnloop/chat"
 	"github.com/turnloop-go/turnloop/internal/engine"
@@ -110,6 +111,26 @@ func WithLogger(logger *slog.Logger) Option {
 	return func(c *config) error {
 		c.Logger = logger
 		return notNil("WithLogger", logger == nil)
+	}
+}
+
+// WithMeterProvider sets where metrics go. The default is OpenTelemetry's global provider.
+func WithMeterProvider(provider metric.MeterProvider) Option {
+	return func(c *config) error {
+		c.Meters = provider
+		return notNil("WithMeterProvider", provider == nil)
+	}
+}
+
+// WithIdleTTL has the store remove a session, whole, once it has had no turn for
+// this long. It applies to a session from its next turn. By default sessions are kept.
+func WithIdleTTL(d time.Duration) Option {
+	return func(c *config) error {
+		c.IdleTTL = d
+		if _, ok := c.Store.(store.Catalog); !ok {
+			return errors.New("WithIdleTTL needs a store that is a store.Catalog")
+		}
+		return atLeast("WithIdleTTL", d, time.Millisecond)
 	}
 }
 

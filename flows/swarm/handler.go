@@ -29,7 +29,11 @@ func (s *Swarm) Handler() sessionrunner.TurnHandler {
 		if err != nil {
 			return nil, err
 		}
-		turn.Session.AddMessages(ai.NewModelTextMessage(result.Answer))
+		answer := ai.NewModelTextMessage(result.Answer)
+		if result.Answer == "" { // Some providers refuse a history that has an empty message.
+			return &sessionrunner.TurnResult{FinishReason: result.FinishReason, Reply: answer}, nil
+		}
+		turn.Session.AddMessages(answer)
 		return &sessionrunner.TurnResult{FinishReason: result.FinishReason}, nil
 	}
 }

@@ -161,3 +161,14 @@ func TestFinishedNodesOfAnUnfinishedStepAreSkipped(t *testing.T) {
 		})
 	})
 }
+
+func TestHandlerStoresNoEmptyAnswer(t *testing.T) {
+	s := build(t, swarm.Config{Nodes: []swarm.Node{always("quiet", write("k", 1))}})
+	c := serve(t, s.Handler(), memstore.New()).Chat()
+	reply, err := c.Send(t.Context(), "one")
+	require.NoError(t, err)
+	assert.Empty(t, reply.Text())
+	head, err := c.Snapshot(t.Context())
+	require.NoError(t, err)
+	assert.Len(t, head.Messages, 1)
+}

@@ -20,29 +20,25 @@ func (e *Engine) Abort(ctx context.Context, req *wire.AbortRequest) (*aix.AgentA
 	if err != nil {
 		return nil, err
 	}
-	for {
-		s, err := e.read(ctx, key, q)
-		if err != nil {
+	s, err := e.read(ctx, key, q)
+	if err != nil {
+		return nil, err
+	}
+	target := abortTarget(s, q)
+	switch {
+	case target == "" && req.Key != "":
+		return nil, fault.New(fault.ErrSnapshotNotFound, "no send with that key is running or has run")
+	case target == "":
+		return nil, sessionNotFound(req.SessionID)
+	case s.run != nil && e.isPending(s, s.run.ID) && (target == s.run.ID || target == s.run.Turn):
+		if err := e.abortRun(ctx, s); err != nil {
 			return nil, err
 		}
-		target := abortTarget(s, q)
-		switch {
-		case target == "" && req.Key != "":
-			return nil, fault.New(fault.ErrSnapshotNotFound, "no send with that key is running or has run")
-		case target == "":
-			return nil, sessionNotFound(req.SessionID)
-		case s.run != nil && e.isPending(s, s.run.ID) && (target == s.run.ID || target == s.run.Turn):
-			if err := e.abortRun(ctx, s); errors.Is(err, store.ErrConflict) {
-				continue // The worker committed first.
-			} else if err != nil {
-				return nil, err
-			}
-			return &aix.AgentAbortResponse{SnapshotID: s.run.ID, Status: aix.SnapshotStatusAborted}, nil
-		case target == s.holder.Turn:
-			return e.abortTurn(ctx, s)
-		}
-		return e.statusOf(ctx, key, target)
+		target = s.run.ID
+	case target == s.holder.Turn:
+		return e.abortTurn(ctx, s)
 	}
+	return e.statusOf(ctx, key, target)
 }
 
 func (e *Engine) locateAbort(ctx context.Context, req *wire.AbortRequest) (key store.Key, q query, err error) {
@@ -79,13 +75,34 @@ func abortTarget(s *session, q query) string {
 	return ""
 }
 
-// abortRun is one write, which fences the worker and settles the snapshot.
+// abortRun gives a live worker a moment to settle its run, with the end of its
+// stream and the work that its handler returns. Then it does that by force.
 func (e *Engine) abortRun(ctx context.Context, s *session) error {
+	id := s.run.ID
+	if s.holder.Run == id {
+		patience, cancel := context.WithTimeout(ctx, 2*grace)
+		_ = e.stopHolder(patience, s) // Whatever went wrong, force comes next.
+		cancel()
+	}
+	for {
+		s, err := e.read(ctx, s.key, query{})
+		if err != nil || !e.isPending(s, id) {
+			return err
+		}
+		if err := e.forceAbort(ctx, s); !errors.Is(err, store.ErrConflict) {
+			return err
+		}
+	}
+}
+
+// forceAbort is one write, which fences the worker and settles the snapshot.
+func (e *Engine) forceAbort(ctx context.Context, s *session) error {
 	head, err := e.loadHead(ctx, s)
 	if err != nil {
 		return err
 	}
-	change := store.Change{Force: true, At: s.Len, SessionID: s.SessionID}
+	change := e.appending(s.SessionID, s.Len)
+	change.Force = true
 	s.run.settle(&change, head, aix.SnapshotStatusAborted, ending{reason: aix.AgentFinishReasonAborted, err: stopRequested()}, e.now())
 	if err := e.cfg.Store.Commit(ctx, s.key, change); err != nil {
 		return fault.Store(err)
@@ -94,19 +111,23 @@ func (e *Engine) abortRun(ctx context.Context, s *session) error {
 	return nil
 }
 
-// abortTurn asks a foreground turn to stop, and waits for it. Its own instance
-// ends it, so that the work it returns is saved and its caller is told.
-func (e *Engine) abortTurn(ctx context.Context, s *session) (*aix.AgentAbortResponse, error) {
+// stopHolder asks the lease's holder to stop, and waits until its lease has ended.
+func (e *Engine) stopHolder(ctx context.Context, s *session) error {
 	if err := e.cfg.Store.Stop(ctx, s.key, s.Lease.Epoch); err != nil {
-		return nil, fault.Store(err)
+		return fault.Store(err)
 	}
-	err := e.watchSession(ctx, s.key, &query{}, func(now *session) (progress, error) {
+	return e.watchSession(ctx, s.key, &query{}, func(now *session) (progress, error) {
 		if now.Lease.Epoch == s.Lease.Epoch {
 			return keepWaiting, nil
 		}
 		return done, nil
 	})
-	if err != nil {
+}
+
+// abortTurn asks a foreground turn to stop, and waits for it. Its own instance
+// ends it, so that the work it returns is saved and its caller is told.
+func (e *Engine) abortTurn(ctx context.Context, s *session) (*aix.AgentAbortResponse, error) {
+	if err := e.stopHolder(ctx, s); err != nil {
 		return nil, err
 	}
 	response, err := e.statusOf(ctx, s.key, s.holder.Turn)

@@ -35,6 +35,7 @@ func (inv *invocation) arrive(turnID string) *arrival {
 // acquire waits for the session. It returns no lease, and no error, if the same
 // keyed send is running or has run, so that this one should join it.
 func (inv *invocation) acquire(a *arrival) (*lease, *session, error) {
+	defer inv.engine.metrics.timed(inv.ctx, inv.engine.metrics.queueTime, time.Now())
 	l := inv.engine.newLease(inv.key)
 	s, err := inv.queue(l, a)
 	switch {

@@ -81,6 +81,9 @@ func (inv *invocation) startingPoint(ctx context.Context, s *session, a *arrival
 	if err != nil {
 		return nil, err
 	}
+	if s.Len > 0 {
+		e.metrics.loaded(ctx, a.known != nil && !s.scanned)
+	}
 	if err := e.remember(s, at, a.known); err != nil {
 		return nil, err
 	}

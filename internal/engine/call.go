@@ -1,11 +1,11 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
-	"errors"
 	"slices"
 
 	aix "github.com/firebase/genkit/go/ai/exp"
@@ -51,13 +51,18 @@ type callRecord struct {
 	// Output and Failure are left out when the snapshot says it all.
 	Output  json.RawMessage `json:"output,omitempty"`
 	Failure string          `json:"failure,omitempty"`
+	// SameArtifacts says that Output lacks its artifacts, which are the snapshot's.
+	SameArtifacts bool `json:"sameArtifacts,omitempty"`
 
 	stored string // The mark's value, if it was read.
 }
 
-func (r callRecord) with(output *wire.Output) callRecord {
+func (r callRecord) with(output *wire.Output, saved state.State) callRecord {
 	bare := *output
 	bare.Error = nil
+	if len(output.Artifacts) > 0 && output.SnapshotID != "" && hasArtifactsOf(output, saved) {
+		bare.Artifacts, r.SameArtifacts = nil, true
+	}
 	r.SnapshotID, r.Failure = output.SnapshotID, output.Error.Encode()
 	r.Output, _ = json.Marshal(&bare) // Its parts have been through the codec.
 	return r
@@ -76,19 +81,13 @@ func (inv *invocation) rememberCall(change *store.Change, record callRecord) {
 func (inv *invocation) settleCall(output *wire.Output, end ending) {
 	change := store.Change{Release: true, Event: inv.lastEvent(), EventTTL: inv.engine.cfg.StreamTTL}
 	unusual := end.savedAs == "" || end.err != nil || end.reason != inv.at.Reason || !isUsualResult(output, inv.at.State)
-	if unusual && !isStoreFault(end.err) {
-		inv.rememberCall(&change, callRecord{}.with(output))
+	if unusual && !inv.isStoreFault(end.err) {
+		inv.rememberCall(&change, callRecord{}.with(output, inv.at.State))
 	}
 	if err := inv.lease.commit(inv.ctx, change); err != nil {
 		inv.log().Warn("the output of a keyed send could not be saved", "error", err.Error())
 		inv.dropLease()
 	}
-}
-
-// isStoreFault reports a failure that tells its caller to send again. A key must
-// not remember one, or every retry would get it back.
-func isStoreFault(err error) bool {
-	return errors.Is(err, store.ErrLeaseLost) || errors.Is(err, store.ErrUnavailable) || errors.Is(err, fault.ErrOutcomeUnknown)
 }
 
 // isUsualResult reports that the output has the state's last message and its artifacts.
@@ -99,7 +98,11 @@ func isUsualResult(output *wire.Output, s state.State) bool {
 	}
 	last := messages[len(messages)-1]
 	item, err := codec.EncodeMessage(output.Message, last)
-	return err == nil && item == last && slices.EqualFunc(output.Artifacts, s.Artifacts.Items(), func(a *aix.Artifact, stored string) bool {
+	return err == nil && item == last && hasArtifactsOf(output, s)
+}
+
+func hasArtifactsOf(output *wire.Output, s state.State) bool {
+	return slices.EqualFunc(output.Artifacts, s.Artifacts.Items(), func(a *aix.Artifact, stored string) bool {
 		item, err := codec.EncodeArtifact(a)
 		return err == nil && item == stored
 	})
@@ -107,15 +110,26 @@ func isUsualResult(output *wire.Output, s state.State) bool {
 
 // outputOf returns what a call returned, or a settled run would have.
 func (e *Engine) outputOf(ctx context.Context, key store.Key, record *callRecord) (*wire.Output, error) {
-	if record.Output != nil {
-		output, err := wire.DecodeOutput(record.Output)
+	if record.Output == nil {
+		return e.usualOutput(ctx, key, record.SnapshotID)
+	}
+	output, err := wire.DecodeOutput(record.Output)
+	if err != nil {
+		return nil, err
+	}
+	output.Error = fault.Decode(record.Failure)
+	if record.SameArtifacts {
+		snapshot, err := e.snapshot(ctx, key, &aix.GetSnapshotRequest{SnapshotID: record.SnapshotID})
 		if err != nil {
 			return nil, err
 		}
-		output.Error = fault.Decode(record.Failure)
-		return output, nil
+		output.Artifacts = cmp.Or(snapshot.State, &state.Wire{}).Artifacts
 	}
-	snapshot, err := e.snapshot(ctx, key, &aix.GetSnapshotRequest{SnapshotID: record.SnapshotID})
+	return output, nil
+}
+
+func (e *Engine) usualOutput(ctx context.Context, key store.Key, snapshotID string) (*wire.Output, error) {
+	snapshot, err := e.snapshot(ctx, key, &aix.GetSnapshotRequest{SnapshotID: snapshotID})
 	if err != nil {
 		return nil, err
 	}

@@ -152,7 +152,7 @@ func (inv *invocation) save(t *turn, end ending, work state.State, counts bool) 
 	now := e.now()
 	header := journal.Header{
 		ID: t.SnapshotID, ParentID: t.ParentID, Turns: t.Index, Created: now, Updated: now,
-		Status: end.status(), Reason: end.reason, Failure: fault.Of(end.err).Encode(),
+		Status: end.status(), Reason: end.reason, Failure: inv.describe(end.err).Encode(),
 	}
 	if counts && inv.edit == nil {
 		header.Turns++
@@ -160,9 +160,10 @@ func (inv *invocation) save(t *turn, end ending, work state.State, counts bool) 
 	work, header.Pauses = t.settlePauses(inv.at, work, end.reason)
 
 	// A keyed send keeps the lease until its output is known, and a run until it settles.
-	change := store.Change{At: inv.lease.len, SessionID: inv.sessionID, Release: inv.call == nil && inv.run == nil}
+	change := e.appending(inv.sessionID, inv.lease.len)
+	change.Release = inv.call == nil && inv.run == nil
 	next := inv.at.Append(&change, header, work)
-	if counts || t.claimed || !isStoreFault(end.err) { // Otherwise a retry runs the turn again.
+	if counts || t.claimed || !inv.isStoreFault(end.err) { // Otherwise a retry runs the turn again.
 		t.forgetSteps(&change)
 		if inv.call != nil {
 			inv.rememberCall(&change, callRecord{SnapshotID: t.SnapshotID})
@@ -174,7 +175,8 @@ func (inv *invocation) save(t *turn, end ending, work state.State, counts bool) 
 		advanced.advance(inv.key)
 		advanced.write(&change)
 	}
-	if err := inv.lease.commit(inv.ctx, change); err != nil {
+	defer e.metrics.timed(inv.ctx, e.metrics.commitTime, time.Now())
+	if err := inv.noteStore(inv.lease.commit(inv.ctx, change)); err != nil {
 		inv.dropLease()
 		if inv.call != nil || inv.run != nil {
 			inv.stop(err) // They cannot go on without the lease.
@@ -212,6 +214,9 @@ func (inv *invocation) closeTurn(end ending) {
 	}
 	if inv.turn.watchdog != nil {
 		inv.turn.watchdog.Stop()
+	}
+	if inv.edit == nil {
+		inv.engine.metrics.turnEnded(inv.ctx, end.reason, inv.turn.began)
 	}
 	inv.turn, inv.last = nil, end
 	inv.turns++

@@ -94,12 +94,12 @@ func (inv *invocation) detach() error {
 	}
 	output := &wire.Output{SessionID: inv.sessionID, SnapshotID: r.ID, FinishReason: aix.AgentFinishReasonDetached}
 
-	change := store.Change{At: inv.lease.len, SessionID: inv.sessionID}
+	change := e.appending(inv.sessionID, inv.lease.len)
 	inv.at.Append(&change, r.header(inv.at, aix.SnapshotStatusPending, ending{}, r.Created), inv.at.State)
 	r.write(&change)
-	inv.rememberStream(&change, r)
+	inv.rememberStream(&change, r, callRecord{})
 	if inv.call != nil {
-		change.Marks = append(change.Marks, e.callMark(inv.call.id, callRecord{Print: inv.call.print}.with(output)))
+		change.Marks = append(change.Marks, e.callMark(inv.call.id, callRecord{Print: inv.call.print}.with(output, inv.at.State)))
 	}
 	if r.Recoverable {
 		saved, err := json.Marshal(inputs)
@@ -126,16 +126,22 @@ func (inv *invocation) detach() error {
 }
 
 // rememberStream lets others follow the run's chunks under its ID.
-func (inv *invocation) rememberStream(change *store.Change, r *run) {
-	change.Marks = append(change.Marks, inv.engine.callMark(r.ID, callRecord{Epoch: inv.lease.epoch, SnapshotID: r.ID}))
+func (inv *invocation) rememberStream(change *store.Change, r *run, record callRecord) {
+	record.Epoch, record.SnapshotID = inv.lease.epoch, r.ID
+	change.Marks = append(change.Marks, inv.engine.callMark(r.ID, record))
 }
 
 // settleRun gives the pending snapshot its outcome, and releases the session.
-func (inv *invocation) settleRun(end ending) {
+func (inv *invocation) settleRun(output *wire.Output, end ending) {
 	e := inv.engine
-	change := store.Change{At: inv.lease.len, SessionID: inv.sessionID, Release: true, Event: inv.lastEvent(), EventTTL: e.cfg.StreamTTL}
+	change := e.appending(inv.sessionID, inv.lease.len)
+	change.Release, change.Event, change.EventTTL = true, inv.lastEvent(), e.cfg.StreamTTL
 	settled := inv.run.settle(&change, inv.at, end.status(), end, e.now())
-	inv.rememberStream(&change, inv.run)
+	var record callRecord
+	if output.SnapshotID = inv.run.ID; end.err == nil && !isUsualResult(output, inv.at.State) {
+		record = record.with(output, inv.at.State)
+	}
+	inv.rememberStream(&change, inv.run, record)
 	switch err := inv.lease.commit(context.WithoutCancel(inv.ctx), change); {
 	case err == nil:
 		e.cache.Put(inv.key, settled)

@@ -10,6 +10,7 @@ import (
 	aix "github.com/firebase/genkit/go/ai/exp"
 	"github.com/firebase/genkit/go/core/status"
 	"github.com/google/uuid"
+	"go.opentelemetry.io/otel/metric"
 
 	"github.com/turnloop-go/turnloop/internal/draft"
 	"github.com/turnloop-go/turnloop/internal/fault"
@@ -29,7 +30,8 @@ type Config struct {
 
 	Owner  func(context.Context) (string, error)
 	Clock  func() time.Time
-	Logger *slog.Logger // Nil for slog's default.
+	Logger *slog.Logger         // Nil for slog's default.
+	Meters metric.MeterProvider // Nil for the global one.
 
 	Lease       time.Duration
 	TurnTimeout time.Duration // Zero for none.
@@ -43,14 +45,16 @@ type Config struct {
 
 	KeyTTL    time.Duration
 	StreamTTL time.Duration
+	IdleTTL   time.Duration // Zero to keep sessions for good.
 	Takeovers int
 }
 
 // Engine is one instance of an agent.
 type Engine struct {
-	cfg   Config
-	cache *journal.Cache
-	wakes wakes
+	cfg     Config
+	cache   *journal.Cache
+	metrics *metrics
+	wakes   wakes
 	// polls admits a few polling reads at a time, so that thousands of waiters
 	// leave the store's connections to commits and renewals.
 	polls chan struct{}
@@ -70,6 +74,7 @@ var _ wire.Endpoint = (*Engine)(nil)
 // New starts an engine. It runs no goroutine until its first turn, unless it takes over runs.
 func New(cfg Config) *Engine {
 	e := &Engine{cfg: cfg, cache: journal.NewCache(cfg.CacheBytes), polls: make(chan struct{}, 4), active: map[*invocation]struct{}{}}
+	e.metrics = newMetrics(cfg.Meters, cfg.Name)
 	e.wakes.notifier, _ = cfg.Store.(store.Notifier)
 	e.draining, e.drain = context.WithCancel(context.Background())
 	e.closed, e.close = context.WithCancel(context.Background())
@@ -112,7 +117,7 @@ func (inv *invocation) invoke(ctx context.Context, emit wire.Emit) (*wire.Output
 // prepare checks the request, and works out which session it is for.
 func (inv *invocation) prepare(ctx context.Context) (err error) {
 	e, init := inv.engine, inv.req.Init
-	if err := cmp.Or(context.Cause(ctx), inv.req.Busy.Check()); err != nil {
+	if err := cmp.Or(context.Cause(ctx), inv.req.Busy.Check(), e.checkInput(inv.req.Input)); err != nil {
 		return err
 	}
 	if init.State != nil && (init.SessionID != "" || init.SnapshotID != "") {

@@ -6,10 +6,12 @@ import (
 	"fmt"
 	"runtime/debug"
 
+	aix "github.com/firebase/genkit/go/ai/exp"
 	"github.com/firebase/genkit/go/core/status"
 
 	"github.com/turnloop-go/turnloop/internal/fault"
 	"github.com/turnloop-go/turnloop/internal/state"
+	"github.com/turnloop-go/turnloop/store"
 )
 
 func snapshotNotFound(id string) error {
@@ -50,10 +52,54 @@ func unauthenticated(err error) error {
 	return fault.Caused(status.ErrUnauthenticated, err, "the caller could not be identified")
 }
 
+func isStoreError(err error) bool {
+	return errors.Is(err, store.ErrLeaseLost) || errors.Is(err, store.ErrUnavailable) || errors.Is(err, fault.ErrOutcomeUnknown)
+}
+
+// noteStore passes on the result of a call to our own store.
+func (inv *invocation) noteStore(err error) error {
+	if err != nil && isStoreError(err) {
+		inv.storeFailed.Store(true)
+	}
+	return err
+}
+
+// isStoreFault reports a failure that tells its caller to send again. A key must
+// not remember one, or every retry would get it back.
+func (inv *invocation) isStoreFault(err error) bool {
+	return err != nil && isStoreError(err) && (inv.storeFailed.Load() || isStoreError(context.Cause(inv.ctx)))
+}
+
+// describe keeps another agent's unknown outcome from passing for this turn's.
+func (inv *invocation) describe(err error) *fault.Failure {
+	failure := fault.Of(err)
+	if failure != nil && isStoreError(err) && !inv.isStoreFault(err) {
+		own := *failure
+		own.Reason = ""
+		return &own
+	}
+	return failure
+}
+
 // checkSize refuses a state past the limit, unless it shrank.
 func (e *Engine) checkSize(s, before state.State) error {
 	if size := s.Bytes(); size > e.cfg.StateBytes && size > before.Bytes() {
 		return fault.New(fault.ErrTooLarge, "the session's state would have %d bytes, and the limit is %d: shorten the history or start a new session", size, e.cfg.StateBytes)
+	}
+	return nil
+}
+
+// checkInput refuses a message that no session could hold, before it takes a turn.
+func (e *Engine) checkInput(in *aix.AgentInput) error {
+	if in == nil || in.Message == nil {
+		return nil
+	}
+	size := 0
+	for _, p := range in.Message.Content {
+		size += len(p.Text) // The inbox has refused nil parts.
+	}
+	if size > e.cfg.StateBytes {
+		return fault.New(fault.ErrTooLarge, "the message has %d bytes, and the limit for a session's whole state is %d", size, e.cfg.StateBytes)
 	}
 	return nil
 }

@@ -48,7 +48,7 @@ func (inv *invocation) finishLocked(result *aix.AgentResult, err error) {
 		return
 	case inv.lease == nil:
 	case inv.run != nil:
-		inv.settleRun(end)
+		inv.settleRun(output, end)
 	case inv.call != nil:
 		inv.settleCall(output, end)
 	}
@@ -82,7 +82,7 @@ func (inv *invocation) output(result *aix.AgentResult, err error) (*wire.Output,
 		}
 	}
 	end.reason = cmp.Or(end.reason, aix.AgentFinishReasonStop)
-	output.FinishReason, output.Error = end.reason, fault.Of(end.err)
+	output.FinishReason, output.Error = end.reason, inv.describe(end.err)
 	return output, end
 }
 

@@ -36,7 +36,7 @@ func (inv *invocation) claim(t *turn) (err error) {
 	if len(pauses) == 0 && resume == nil {
 		return nil
 	}
-	defer func() { t.refused = err != nil }()
+	defer func() { t.refused = inv.noteStore(err) != nil }()
 	if t.answered, err = inv.readClaims(pauses); err != nil {
 		return err
 	}

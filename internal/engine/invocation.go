@@ -22,6 +22,9 @@ import (
 // the turn ends without it.
 const grace = 250 * time.Millisecond
 
+// lastWrite is how long a stopped invocation's caller then waits for the store.
+const lastWrite = time.Second
+
 // invocation is one run of the agent function: a send, an open connection, or a
 // detached run that was taken over. It is the draft's host.
 type invocation struct {
@@ -38,6 +41,9 @@ type invocation struct {
 	unbind  func() bool // Keeps the caller's context from stopping it.
 	unwatch func() bool // Calls off the watchdog.
 	running atomic.Bool // Run has been called, and has not returned.
+	// storeFailed says that a call to our own store failed in this turn. A handler's
+	// error may look the same, if it came from another agent.
+	storeFailed atomic.Bool
 
 	streamMu sync.Mutex // Keeps chunks in the order of their numbers.
 	feed     *feed      // Nil unless the stream can be resumed.
@@ -204,7 +210,7 @@ func (inv *invocation) begin() bool {
 // only while that turn is running.
 func (inv *invocation) abandon(t *turn, cause error) {
 	// A commit that hangs holds the lock, and must not hold the caller for good.
-	giveUp := time.AfterFunc(inv.engine.cfg.Lease, func() { inv.out.close(nil, outcomeUnknown(cause)) })
+	giveUp := time.AfterFunc(lastWrite, func() { inv.out.close(nil, outcomeUnknown(cause)) })
 	defer giveUp.Stop()
 	inv.mu.Lock()
 	defer inv.mu.Unlock()

@@ -26,6 +26,7 @@ type lease struct {
 	token   string
 	woken   signal // Raised if a wake-up came after the last request was sent.
 	unwatch func()
+	counted sync.Once
 
 	epoch int64
 	len   int // Of the log, which only the holder changes.
@@ -74,7 +75,7 @@ func (l *lease) keep(stop func(error)) {
 	left := ttl - time.Since(l.confirmed)
 	l.renewal = time.AfterFunc(l.unlessWoken(left-ttl*2/3), l.renew)
 	l.expiry = time.AfterFunc(left, func() {
-		stop(fault.Store(fmt.Errorf("%w: it could not be renewed within %v", store.ErrLeaseLost, ttl)))
+		stop(l.lost(fmt.Errorf("%w: it could not be renewed within %v", store.ErrLeaseLost, ttl)))
 	})
 }
 
@@ -101,8 +102,16 @@ func (l *lease) renew() {
 	case errors.Is(err, store.ErrUnavailable):
 		l.renewal.Reset(ttl / 10)
 	case !l.releasing:
-		l.stop(fault.Store(err))
+		l.stop(l.lost(err))
 	}
+}
+
+// lost words an error of the store, and counts the lease's loss if it is that.
+func (l *lease) lost(err error) error {
+	if errors.Is(err, store.ErrLeaseLost) {
+		l.counted.Do(func() { l.engine.metrics.count(l.engine.metrics.lostLeases) })
+	}
+	return fault.Store(err)
 }
 
 func (l *lease) unlessWoken(delay time.Duration) time.Duration {
@@ -134,7 +143,7 @@ func (l *lease) commit(ctx context.Context, change store.Change) error {
 			}
 			return nil
 		case !isDoubtful(err) && (!doubt || !errors.Is(err, store.ErrRefused)):
-			return fault.Store(err)
+			return l.lost(err)
 		}
 		if time.Since(began)+delay < min(retryFor, l.engine.cfg.Lease) {
 			if _, stopped := l.engine.sleep(ctx, l.engine.closed, nil, delay); stopped == nil {

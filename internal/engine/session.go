@@ -68,6 +68,7 @@ type session struct {
 	run      *run        // Nil if every run has settled.
 	snapshot string      // The mark of the snapshot that was asked for; "" if there is none.
 	call     *callRecord // Nil if that call has no result yet.
+	scanned  bool        // Loading it took more than this answer held.
 }
 
 func (q query) parse(key store.Key, view store.View, err error) (*session, error) {
@@ -112,6 +113,7 @@ func (e *Engine) load(ctx context.Context, s *session, known *journal.Point) (p 
 	} else {
 		p, err = log.Load(ctx, pos, known)
 	}
+	s.scanned = log.Scanned()
 	return p, fault.Store(err)
 }
 
@@ -120,6 +122,11 @@ func (e *Engine) loadHead(ctx context.Context, s *session) (*journal.Point, erro
 	head := *s
 	head.snapshot = ""
 	return e.load(ctx, &head, e.cache.Get(s.key))
+}
+
+// appending starts a change that adds records to a log of this length.
+func (e *Engine) appending(sessionID string, length int) store.Change {
+	return store.Change{At: length, SessionID: sessionID, IdleTTL: e.cfg.IdleTTL}
 }
 
 // checkID catches two session IDs that share a tag, which takes a 74-bit collision.

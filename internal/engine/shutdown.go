@@ -3,7 +3,7 @@ package engine
 import (
 	"context"
 	"errors"
-	"sync"
+	"time"
 
 	"github.com/turnloop-go/turnloop/internal/fault"
 	"github.com/turnloop-go/turnloop/store"
@@ -28,34 +28,43 @@ func (e *Engine) discharge(inv *invocation) {
 }
 
 // Shutdown refuses new turns and waits for the running ones. When ctx ends, it
-// stops them, waits for their last writes, and returns ctx's error.
+// stops them, waits briefly for their last writes, and returns ctx's error.
 func (e *Engine) Shutdown(ctx context.Context) error {
 	e.mu.Lock()
 	e.drain()
 	e.mu.Unlock()
 
-	var cut bool
-	var cutting sync.WaitGroup
-	cutting.Add(1)
-	callOff := context.AfterFunc(ctx, func() {
-		defer cutting.Done()
-		e.mu.Lock()
-		defer e.mu.Unlock()
-		for inv := range e.active {
-			cut = true
-			inv.stop(e.shuttingDown())
-		}
-	})
-	e.busy.Wait()
-	if !callOff() {
-		cutting.Wait()
+	defer e.wakes.close()
+	defer e.close()
+
+	idle := make(chan struct{})
+	go func() { // It outlives the call only along with a store that hangs.
+		e.busy.Wait()
+		close(idle)
+	}()
+	select {
+	case <-idle:
+		return nil
+	case <-ctx.Done():
 	}
-	e.close()
-	e.wakes.close()
-	if cut {
-		return ctx.Err()
+	stopped := e.stopAll()
+	select {
+	case <-idle:
+	case <-time.After(grace + 2*lastWrite):
 	}
-	return nil
+	if stopped == 0 {
+		return nil
+	}
+	return ctx.Err()
+}
+
+func (e *Engine) stopAll() int {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	for inv := range e.active {
+		inv.stop(e.shuttingDown())
+	}
+	return len(e.active)
 }
 
 // handsOver reports that the work was stopped through no fault of its own, and

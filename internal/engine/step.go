@@ -40,7 +40,7 @@ func (inv *invocation) Step(ctx context.Context, name string, fn func(key string
 	if repeatable {
 		saved, err := inv.engine.readMarks(ctx, inv.key, mark)
 		if err != nil {
-			return nil, err
+			return nil, inv.noteStore(err)
 		}
 		if saved[0] != "" {
 			t.noteStep(mark)
@@ -77,7 +77,7 @@ func (inv *invocation) saveStep(ctx context.Context, t *turn, mark store.Mark) e
 	case !current || l == nil:
 		return fault.New(fault.ErrLateWrite, "a step finished after its turn had ended, and was not saved")
 	}
-	if err := l.commit(ctx, store.Change{Marks: []store.Mark{mark}}); err != nil {
+	if err := inv.noteStore(l.commit(ctx, store.Change{Marks: []store.Mark{mark}})); err != nil {
 		return err
 	}
 	t.noteStep(mark.Name)

@@ -88,7 +88,8 @@ func (e *Engine) adopt(ctx context.Context, l *lease, s *session, abort bool) er
 		if e.canTakeOver(s.run) {
 			status, end = aix.SnapshotStatusAborted, ending{reason: aix.AgentFinishReasonAborted, err: stopRequested()}
 		}
-		change := store.Change{At: s.Len, SessionID: s.SessionID, Release: true}
+		change := e.appending(s.SessionID, s.Len)
+		change.Release = true
 		s.run.settle(&change, head, status, end, head.Updated)
 		if err = l.commit(ctx, change); err == nil {
 			e.unschedule(s.key, s.run)
@@ -121,10 +122,11 @@ func (e *Engine) takeOver(ctx context.Context, l *lease, s *session, head *journ
 	r.Takeovers++
 	var change store.Change
 	r.write(&change)
-	inv.rememberStream(&change, r)
+	inv.rememberStream(&change, r, callRecord{})
 	if err := l.commit(ctx, change); err != nil {
 		return err
 	}
+	e.metrics.count(e.metrics.takeovers)
 	e.Logger().Info("took over a detached run", "session", s.SessionID, "snapshot", r.ID, "takeovers", r.Takeovers)
 
 	started := make(chan error, 1)

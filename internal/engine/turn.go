@@ -22,6 +22,7 @@ type turn struct {
 	draft.Turn
 	input       *aix.AgentInput
 	arrivalHead string
+	began       time.Time
 	deadline    time.Time // Zero for none.
 	watchdog    *time.Timer
 	started     bool
@@ -175,7 +176,8 @@ func (inv *invocation) openTurn(in *aix.AgentInput) (*wire.Output, error) {
 		t.deadline = time.Now().Add(timeout)
 		t.watchdog = time.AfterFunc(timeout+grace, func() { inv.abandon(t, e.timedOut()) })
 	}
-	inv.turn = t
+	t.began, inv.turn = time.Now(), t
+	inv.storeFailed.Store(false)
 	return nil, nil
 }
 

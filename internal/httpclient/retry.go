@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"math/rand/v2"
 	"net/http"
 	"time"
@@ -56,20 +57,31 @@ func (c *Client) persist(ctx context.Context, call *call) (json.RawMessage, erro
 	for failures := 0; ; {
 		before := call.cursor
 		result, err := c.post(ctx, call)
-		if !call.mayRepeat(result, err) || ctx.Err() != nil {
+		if !call.mayRepeat(result, err) {
 			return result, err
 		}
 		call.inDoubt = call.inDoubt || call.sent && !errors.Is(err, fault.ErrShuttingDown)
 		if call.cursor != before {
 			failures = call.restarts
 		}
-		if failures++; failures >= c.cfg.Retries.Attempts || !c.honoursKeys(ctx) || !pause(ctx, c.cfg.Retries.delay(failures)) {
+		if failures++; ctx.Err() != nil || failures >= c.cfg.Retries.Attempts || !c.honoursKeys(ctx) || !pause(ctx, c.cfg.Retries.delay(failures)) {
 			if ctx.Err() != nil {
-				return nil, c.broken(ctx, call, ctx.Err())
+				return nil, c.givenUp(ctx, call, err)
 			}
 			return result, err
 		}
 	}
+}
+
+// givenUp is the error of a call whose context ended between two attempts. It
+// keeps the last one's, which says why the call was still going.
+func (c *Client) givenUp(ctx context.Context, call *call, last error) error {
+	call.sent = false // No attempt is under way, so only one in doubt needs calling off.
+	err := c.broken(ctx, call, ctx.Err())
+	if last == nil {
+		return err
+	}
+	return fmt.Errorf("%w; the last attempt had failed: %w", err, last)
 }
 
 // mayRepeat reports that an answer is not final.

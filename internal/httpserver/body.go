@@ -10,6 +10,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/turnloop-go/turnloop/internal/fault"
+	"github.com/turnloop-go/turnloop/internal/wire"
 )
 
 // errBodyTooLarge is the one refusal whose HTTP code, 413, is not its status's.
@@ -28,6 +29,8 @@ func (s *server) readEnvelope(w http.ResponseWriter, r *http.Request) (envelope,
 	}
 	body = bytes.TrimPrefix(body, []byte("\uFEFF"))
 	switch {
+	case len(body) == 0 && r.Header.Get(wire.HeaderStreamID) != "":
+		return envelope{}, nil // Rejoining a stream needs no more.
 	case !utf8.Valid(body):
 		return envelope{}, invalidBody("it is not valid UTF-8")
 	case nestsPast(body, s.MaxJSONDepth):

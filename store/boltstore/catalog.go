@@ -62,10 +62,18 @@ func deleteAll(bucket *bolt.Bucket, keys [][]byte) error {
 	return nil
 }
 
-// readEntry reports false for a damaged entry of the index.
-func readEntry(key, value []byte) (store.Session, bool) {
+// readEntry reads an entry of the index, or if that is damaged, its session's header.
+func readEntry(tx *bolt.Tx, key, value []byte) (store.Session, bool) {
+	if len(key) <= placeLen {
+		return store.Session{}, false
+	}
 	fields, ok := unseal(key, value, 4)
-	if !ok || len(key) <= placeLen {
+	if !ok {
+		if session := tx.Bucket([]byte(sessionsBucket)).Bucket(key[len(key)-sessionKeyLen:]); session != nil {
+			fields, ok = unseal([]byte(headerKey), session.Get([]byte(headerKey)), headerFields)
+		}
+	}
+	if !ok {
 		return store.Session{}, false
 	}
 	at, _ := parseNumber(string(key[len(key)-placeLen:][:numberLen]))
@@ -117,9 +125,9 @@ func (f *file) List(query store.SessionQuery) (page []store.Session, next string
 		cursor := tx.Bucket([]byte(indexBucket)).Cursor()
 		var last []byte
 		for key, value := seekBefore(cursor, slices.Concat(prefix, before)); bytes.HasPrefix(key, prefix); key, value = cursor.Prev() {
-			switch found, ok := readEntry(key, value); {
+			switch found, ok := readEntry(tx, key, value); {
 			case !ok:
-				return f.errDamaged("an entry of its index fails its checksum")
+				return f.errDamaged("a session's header and its entry in the index both fail their checksums")
 			case !query.Selects(found.Key):
 			case len(page) == query.Limit:
 				next = hex.EncodeToString(last[len(prefix):])
@@ -142,11 +150,11 @@ func seekBefore(cursor *bolt.Cursor, bound []byte) (key, value []byte) {
 
 // Expired passes over damage, which the calls that meet it report.
 func (f *file) Expired(now time.Time, limit int) (keys []store.Key) {
-	bound := append([]byte{byExpiry}, number(micros(now))...)
+	bound := append([]byte{byExpiry}, number(micros(now)+1)...)
 	_ = f.view(func(tx *bolt.Tx) error {
 		cursor := tx.Bucket([]byte(indexBucket)).Cursor()
 		for key, value := cursor.Seek(bound[:1]); key != nil && bytes.Compare(key, bound) < 0 && len(keys) < limit; key, value = cursor.Next() {
-			if found, ok := readEntry(key, value); ok {
+			if found, ok := readEntry(tx, key, value); ok {
 				keys = append(keys, found.Key)
 			}
 		}

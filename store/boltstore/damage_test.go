@@ -155,3 +155,30 @@ func TestOverwrittenPage(t *testing.T) {
 	}
 	assert.Positive(t, noticed)
 }
+
+func TestDamagedSessionIsListedAndCanBeDeleted(t *testing.T) {
+	for name, damage := range map[string]func(*bolt.Tx) error{
+		"header": func(tx *bolt.Tx) error {
+			return tx.Bucket([]byte(sessionsBucket)).Bucket(sessionKey(key)).Put([]byte(headerKey), []byte("noise"))
+		},
+		"index": func(tx *bolt.Tx) error {
+			index := tx.Bucket([]byte(indexBucket))
+			entry, _ := index.Cursor().First()
+			return index.Put(bytes.Clone(entry), []byte("noise"))
+		},
+	} {
+		st := open(t, edited(t, saved(t, "a"), damage))
+		page, _, err := st.Sessions(t.Context(), store.SessionQuery{Limit: 10})
+		require.NoError(t, err, name)
+		require.Len(t, page, 1, name)
+		assert.Equal(t, key, page[0].Key)
+		assert.Equal(t, "the ID", page[0].SessionID)
+
+		existed, err := st.Delete(t.Context(), key)
+		require.NoError(t, err)
+		assert.True(t, existed)
+		page, _, err = st.Sessions(t.Context(), store.SessionQuery{Limit: 10})
+		require.NoError(t, err)
+		assert.Empty(t, page, name)
+	}
+}

@@ -9,6 +9,9 @@ import (
 	"github.com/turnloop-go/turnloop/store"
 )
 
+// headerFields is five texts and four numbers.
+const headerFields = 9
+
 func (f *file) readHeader(session *bolt.Bucket) (localstore.Header, error) {
 	value := session.Get([]byte(headerKey))
 	if value == nil {
@@ -18,7 +21,7 @@ func (f *file) readHeader(session *bolt.Bucket) (localstore.Header, error) {
 		return localstore.Header{}, nil
 	}
 	var numbers [4]int64
-	fields, ok := unseal([]byte(headerKey), value, 5+len(numbers))
+	fields, ok := unseal([]byte(headerKey), value, headerFields)
 	for i := 0; ok && i < len(numbers); i++ {
 		numbers[i], ok = parseNumber(fields[5+i])
 	}

@@ -72,13 +72,11 @@ func (f *file) Save(key store.Key, change store.Change, now time.Time) error {
 		if err := f.advanceHeader(session, key, change, now); err != nil {
 			return err
 		}
-		if err := appendRecords(session, change); err != nil {
+		if err := writeMarks(session, name, change.Marks, now); err != nil {
 			return err
 		}
-		for _, each := range change.Marks {
-			if err := writeMark(session, name, each, now); err != nil {
-				return err
-			}
+		if err := appendRecords(session, change); err != nil {
+			return err
 		}
 		return dropIfEmpty(sessions, name)
 	})

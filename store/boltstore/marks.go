@@ -2,6 +2,8 @@ package boltstore
 
 import (
 	"bytes"
+	"maps"
+	"slices"
 	"time"
 
 	bolt "go.etcd.io/bbolt"
@@ -35,8 +37,22 @@ func readMark(session *bolt.Bucket, key []byte) (mark, bool) {
 	return mark{value: fields[1], expires: expires}, ok
 }
 
-func writeMark(session *bolt.Bucket, sessionName []byte, m store.Mark, now time.Time) error {
-	key := markKey(m.Name)
+// writeMarks goes in the order of their keys. bbolt splits a page only when it
+// commits, so any other order takes quadratic time.
+func writeMarks(session *bolt.Bucket, sessionName []byte, marks []store.Mark, now time.Time) error {
+	last := make(map[string]store.Mark, len(marks))
+	for _, m := range marks {
+		last[string(markKey(m.Name))] = m
+	}
+	for _, key := range slices.Sorted(maps.Keys(last)) {
+		if err := writeMark(session, sessionName, []byte(key), last[key], now); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func writeMark(session *bolt.Bucket, sessionName, key []byte, m store.Mark, now time.Time) error {
 	if m.Value == "" {
 		return session.Delete(key)
 	}

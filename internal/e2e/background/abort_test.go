@@ -3,15 +3,26 @@ package background_test
 import (
 	"context"
 	"testing"
+	"testing/synctest"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/turnloop-go/turnloop/chat"
+	"github.com/turnloop-go/turnloop/internal/testrig/backends"
+	"github.com/turnloop-go/turnloop/store"
+	"github.com/turnloop-go/turnloop/store/memstore"
 )
 
-func TestAbortFencesARun(t *testing.T) {
-	everywhere(t, func(t *testing.T, a, b *instance) {
+// unheard is a store through which no request to stop reaches a worker.
+type unheard struct{ store.Store }
+
+func (unheard) Stop(context.Context, store.Key, int64) error { return nil }
+
+func TestAbortFencesARunThatDoesNotStop(t *testing.T) {
+	t.Parallel()
+	backends.Run(t, func(t *testing.T, open func() store.Store) {
+		a, b := start(t, false, open()), start(t, true, unheard{open()})
 		send(t, a.chat(inSession), "one")
 		id := a.detach(t, "hold+keep")
 		assert.Equal(t, chat.StatusAborted, b.abort(t, id))
@@ -20,6 +31,17 @@ func TestAbortFencesARun(t *testing.T) {
 		require.NoError(t, a.Shutdown(t.Context())) // By now its worker has tried to commit.
 		assertTurns(t, b.wait(t, id), chat.StatusAborted, "one")
 		assertGoesOn(t, b.chat(inSession), "one")
+	})
+}
+
+func TestAbortSavesTheWorkThatARunReturns(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		st := memstore.New()
+		a, b := start(t, false, st), start(t, false, st)
+		id := a.detach(t, "hold+keep")
+		assert.Equal(t, chat.StatusAborted, b.abort(t, id))
+		assertTurns(t, b.get(t, id), chat.StatusAborted, "hold+keep")
+		assertGoesOn(t, b.chat(inSession), "hold+keep")
 	})
 }
 

@@ -71,8 +71,12 @@ func TestMissingKeyIsAnErrorNeverAShorterHistory(t *testing.T) {
 			require.NoError(t, err)
 			require.NoError(t, s.rdb.Del(ctx, key).Err())
 
-			requireUnreadable(t, s.warm, store.ErrDataMissing, "missing")
-			requireUnreadable(t, start(t, s.store, count), store.ErrDataMissing, "missing")
+			if strings.HasSuffix(key, ":index") { // It only lists the session.
+				requireTurns(t, s.store, "one", "two", "three")
+			} else {
+				requireUnreadable(t, s.warm, store.ErrDataMissing, "missing")
+				requireUnreadable(t, start(t, s.store, count), store.ErrDataMissing, "missing")
+			}
 
 			require.NoError(t, s.rdb.Restore(ctx, key, 0, dump).Err(), "the key must not have been made anew")
 			requireTurns(t, s.store, "one", "two", "three")

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"net/http/httptest"
 	"strings"
 	"testing"
 	"time"
@@ -104,11 +105,20 @@ func TestResumableStreams(t *testing.T) {
 		texts, _ = tail.rest()
 		assert.Equal(t, numbers(3)[1:], texts)
 
+		assert.Contains(t, f.rejoinWithoutBody(first.id), `"result"`)
 		for _, unknown := range []string{"nope", "00000000-0000" + first.id[13:]} {
 			assert.Equal(t, http.StatusNoContent, f.post(1, "1", streamID, unknown).code)
 		}
 		assert.EqualValues(t, 1, f.runs.Load())
 	})
+}
+
+func (f *fleet) rejoinWithoutBody(id string) string {
+	r := httptest.NewRequestWithContext(f.t.Context(), http.MethodPost, "/agents/a?stream=true", nil)
+	r.Header.Set(streamID, id)
+	w := httptest.NewRecorder()
+	f.servers[0].Config.Handler.ServeHTTP(w, r)
+	return w.Body.String()
 }
 
 func TestATurnWithoutAKeyEndsWithItsConnection(t *testing.T) {

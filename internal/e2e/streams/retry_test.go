@@ -1,7 +1,9 @@
 package streams_test
 
 import (
+	"bytes"
 	"context"
+	"errors"
 	"io"
 	"math/rand/v2"
 	"net/http"
@@ -151,6 +153,28 @@ func TestRetriesAreBounded(t *testing.T) {
 	require.ErrorIs(t, err, chat.ErrOutcomeUnknown)
 	_, err = f.chat(nil, chat.WithRetries(chat.Retries{MinDelay: -1})).Send(t.Context(), "1")
 	assert.ErrorIs(t, err, chat.ErrInvalidInput)
+}
+
+func TestGivingUpBetweenAttemptsKeepsTheLastError(t *testing.T) {
+	f := newFleet(t, inMemory(), nil)
+	for _, agent := range f.agents {
+		halt(agent)
+	}
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	c := f.chat(func(_ int, _ *http.Request, pass next) (*http.Response, error) {
+		resp, err := pass()
+		require.NoError(t, err)
+		data, err := io.ReadAll(resp.Body)
+		require.NoError(t, errors.Join(err, resp.Body.Close()))
+		resp.Body = io.NopCloser(bytes.NewReader(data))
+		cancel()
+		return resp, nil
+	})
+	_, err := c.Send(ctx, "1")
+	assert.ErrorIs(t, err, context.Canceled)
+	assert.ErrorIs(t, err, chat.ErrShuttingDown)
+	assert.NotErrorIs(t, err, chat.ErrOutcomeUnknown, "no instance took the send")
 }
 
 func TestASilentConnectionCountsAsLost(t *testing.T) {

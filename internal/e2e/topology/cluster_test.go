@@ -21,6 +21,17 @@ import (
 
 var oneReplica = redisstore.WithReplicas(1, 10*time.Second)
 
+type variant struct {
+	name string
+	opts []redisstore.Option
+}
+
+var variants = []variant{{"plain", nil}, {"replicated", []redisstore.Option{oneReplica}}}
+
+func (v variant) open(client redis.UniversalClient, prefix string) store.Store {
+	return redisstore.New(client, append([]redisstore.Option{redisstore.WithPrefix(prefix)}, v.opts...)...)
+}
+
 func TestCluster(t *testing.T) {
 	t.Parallel()
 	cluster := testrig.StartCluster(t)
@@ -29,14 +40,21 @@ func TestCluster(t *testing.T) {
 		options.RouteRandomly = true
 		return closing(t, redis.NewClusterClient(options))
 	}
-	for _, variant := range []struct {
-		name string
-		opts []redisstore.Option
-	}{{"plain", nil}, {"replicated", []redisstore.Option{oneReplica}}} {
-		open := func(client redis.UniversalClient, prefix string) store.Store {
-			return redisstore.New(client, append([]redisstore.Option{redisstore.WithPrefix(prefix)}, variant.opts...)...)
-		}
-
+	// The fleet goes first, while the slots of its few sessions can still be moved.
+	for _, variant := range variants {
+		t.Run(variant.name+" fleet while busy slots migrate", func(t *testing.T) {
+			retried := runFleet(t, func() store.Store { return variant.open(connect(t), variant.name) }, func() {
+				// A session's slot does not depend on the prefix, so leave some to the next variant.
+				busy := cluster.Movable(variant.name + "*:log")
+				require.NotEmpty(t, busy)
+				for _, key := range busy[:(len(busy)+1)/2] {
+					cluster.MoveSlot(key, func(from *testrig.Redis) { awaitTryAgains(t, from, 40) })
+				}
+			})
+			assert.Empty(t, retried, "the store rides a migration out")
+		})
+	}
+	for _, variant := range variants {
 		t.Run(variant.name+" contract while slots migrate", func(t *testing.T) {
 			client, prefix := connect(t), rand.Text()
 			var done atomic.Bool
@@ -49,22 +67,10 @@ func TestCluster(t *testing.T) {
 					}
 				}
 			})
-			storetest.Run(t, func(*testing.T) store.Store { return open(client, prefix+rand.Text()) })
+			storetest.Run(t, func(*testing.T) store.Store { return variant.open(client, prefix+rand.Text()) })
 			done.Store(true)
 			mover.Wait()
 			assert.Positive(t, moves)
-		})
-
-		t.Run(variant.name+" fleet while busy slots migrate", func(t *testing.T) {
-			retried := runFleet(t, func() store.Store { return open(connect(t), variant.name) }, func() {
-				// A session's slot does not depend on the prefix, so leave some to the next variant.
-				busy := cluster.Movable(variant.name + "*:log")
-				require.NotEmpty(t, busy)
-				for _, key := range busy[:(len(busy)+1)/2] {
-					cluster.MoveSlot(key, func(from *testrig.Redis) { awaitTryAgains(t, from, 40) })
-				}
-			})
-			assert.Empty(t, retried, "the store rides a migration out")
 		})
 	}
 
@@ -76,11 +82,12 @@ func TestCluster(t *testing.T) {
 		master := cluster.Masters[0].Client(t)
 		st := redisstore.New(connect(t), redisstore.WithReplicas(1, 20*time.Millisecond))
 		defer cluster.Replicas[0].Stall()()
-		for stalled := 0; stalled < 5; {
+		for stalled, tries := 0, 0; stalled < 5; tries++ {
+			require.Less(t, tries, 1000, "no session fell to the first master")
 			key := store.Key{Agent: rand.Text()}
-			err := st.Commit(t.Context(), key, store.Change{Force: true, Records: []string{"record"}})
+			err := st.Commit(t.Context(), key, store.Change{Force: true, Records: []string{"record"}, SessionID: key.Agent})
 			for _, meta := range master.Keys(t.Context(), "turnloop:*:meta").Val() {
-				if master.HGet(t.Context(), meta, "agent").Val() == key.Agent {
+				if master.HGet(t.Context(), meta, "id").Val() == key.Agent {
 					require.ErrorContains(t, err, "0 of 1")
 					stalled++
 				}

@@ -1,0 +1,66 @@
+package operating_test
+
+import (
+	"path/filepath"
+	"strconv"
+	"sync"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/turnloop-go/turnloop/admin"
+	"github.com/turnloop-go/turnloop/internal/snapid"
+	"github.com/turnloop-go/turnloop/internal/testrig"
+	"github.com/turnloop-go/turnloop/store"
+	"github.com/turnloop-go/turnloop/store/memstore"
+	"github.com/turnloop-go/turnloop/store/redisstore"
+)
+
+// BenchmarkListing reads a page of 100 from a store as it grows to 100,000 sessions.
+func BenchmarkListing(b *testing.B) {
+	for _, backend := range []struct {
+		name string
+		open func(*testing.B) store.Store
+	}{
+		{"memstore", func(*testing.B) store.Store { return memstore.New() }},
+		{"boltstore", func(b *testing.B) store.Store { return openFile(b, filepath.Join(b.TempDir(), "db")) }},
+		{"redisstore", func(b *testing.B) store.Store { return redisstore.New(testrig.StartRedis(b).Client(b)) }},
+	} {
+		b.Run(backend.name, func(b *testing.B) {
+			st, size, owner := backend.open(b), 0, "0"
+			for _, target := range []int{1000, 100_000} {
+				grow(b, st, size, target)
+				size = target
+				for _, query := range []struct {
+					name string
+					admin.Query
+				}{{"all", admin.Query{}}, {"agent", admin.Query{Agent: "1"}}, {"owner", admin.Query{Owner: &owner}}} {
+					b.Run(strconv.Itoa(size)+"/"+query.name, func(b *testing.B) {
+						for op := operator(st); b.Loop(); {
+							page, _, err := op.Sessions(b.Context(), query.Query)
+							require.NoError(b, err)
+							require.Len(b, page, 100)
+						}
+					})
+				}
+			}
+		})
+	}
+}
+
+// grow adds sessions of three agents, with an owner for each hundred.
+func grow(b *testing.B, st store.Store, from, to int) {
+	const writers = 4
+	var all sync.WaitGroup
+	for w := range writers {
+		all.Go(func() {
+			for i := from + w; i < to; i += writers {
+				id := strconv.Itoa(i)
+				key := store.Key{Agent: strconv.Itoa(i % 3), Owner: strconv.Itoa(i / 100), Tag: snapid.Tag(id)}
+				assert.NoError(b, st.Commit(b.Context(), key, store.Change{Force: true, Records: []string{id}, SessionID: id}))
+			}
+		})
+	}
+	all.Wait()
+}
