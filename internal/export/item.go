@@ -158,6 +158,8 @@ func (j *part) genkit() (_ *ai.Part, err error) {
 	switch {
 	case count(j.Media != nil, j.Reasoning != nil, j.Text != nil) > 1:
 		return nil, errors.New("it has more than one of text, reasoning and media")
+	case p.Kind == ai.PartText && j.Text == nil:
+		return nil, errors.New("it has no text, nor any other content")
 	case j.Media != nil:
 		p.Text, p.ContentType = j.Media.URL, j.Media.ContentType
 	case j.Reasoning != nil:

@@ -108,6 +108,7 @@ func TestBadLineIsRefusedWithItsNumber(t *testing.T) {
 		{`"since":"$1"`, `"since":"$3"`, 2, "no such snapshot paused it"},
 		{`日`, "\xff", 2, "not valid UTF-8"},
 		{`{"text":"日😀"}`, `null`, 2, "part 0: it is null"},
+		{`{"text":"日😀"}`, `{"text":null}`, 2, "part 0: it has no text"},
 		{`{"text":"日😀"}`, `{"kind":"toolRequest"}`, 2, "lacks the field"},
 		{`"role":"user"`, `"bytes":["/none"]`, 2, "does not match the value"},
 		{`{"value":[1]}`, `{}`, 2, "exactly one of"},

@@ -56,7 +56,7 @@ func (s *Store) Sessions(ctx context.Context, query store.SessionQuery) (page []
 	limit, next := min(query.Limit, maxPage), cmp.Or(query.After, afterAll)
 	for round := 0; round < roundsPerPage && len(page) < limit && next != ""; round++ {
 		var candidates []listed
-		if candidates, next, err = s.newest(ctx, query, next, limit); err != nil {
+		if candidates, next, err = s.newest(ctx, query, next, limit, round); err != nil {
 			return nil, "", err
 		}
 		found, err := s.describe(ctx, candidates)
@@ -76,15 +76,15 @@ func (s *Store) Sessions(ctx context.Context, query store.SessionQuery) (page []
 }
 
 // newest returns up to limit of the latest places before one, and where to go on from.
-func (s *Store) newest(ctx context.Context, query store.SessionQuery, before string, limit int) (places []listed, next string, err error) {
+func (s *Store) newest(ctx context.Context, query store.SessionQuery, before string, limit, round int) (places []listed, next string, err error) {
 	section, shards := "*", shardsOf("")
 	if query.Owner != nil {
 		section, shards = "o"+scopeDigest(*query.Owner), shardsOf(*query.Owner)
 	} else if query.Agent != "" {
 		section = "a" + scopeDigest(query.Agent)
 	}
-	// One owner's sessions may be all there are, so this is about twice the share of one of its shards.
-	each := min(limit, 2*limit/ownerShards+4)
+	// Twice a shard's share of a page, and more in later rounds, when a few shards may have most.
+	each := min(limit, (2*limit/len(shards)+2)<<round)
 	span := &redis.ZRangeBy{Min: "[" + section, Max: "(" + section + before, Count: int64(each) + 1}
 	replies := make([]*redis.StringSliceCmd, len(shards))
 	err = s.pipeline(ctx, func(pipe redis.Pipeliner) {
@@ -100,7 +100,7 @@ func (s *Store) newest(ctx context.Context, query store.SessionQuery, before str
 	for i, reply := range replies {
 		for n, member := range reply.Val() {
 			place := strings.TrimPrefix(member, section)
-			if !placeForm.MatchString(place) {
+			if len(place) != timeDigits+2*digestSize {
 				return nil, "", status.Errorf(store.ErrCorrupt, "the Redis key %q has a member of an unknown form", indexKey(s.prefix, shards[i]))
 			}
 			if places = append(places, listed{shards[i], place}); n == each {
@@ -142,7 +142,7 @@ func (s *Store) describe(ctx context.Context, places []listed) ([]*store.Session
 		if r.malformed || len(name) != 4 {
 			continue
 		}
-		updated, _ := strconv.ParseInt(places[i].place[:timeDigits], 10, 64) // It has a place's form.
+		updated, _ := strconv.ParseInt(places[i].place[:timeDigits], 10, 64) // describe.lua has compared it with the session's.
 		sessions[i] = &store.Session{
 			Key: store.Key{Agent: name[0], Owner: name[1], Tag: name[2]}, SessionID: cmp.Or(id, name[3]),
 			Len: int(length), Updated: time.UnixMicro(updated), Busy: busy == 1,
