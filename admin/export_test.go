@@ -218,7 +218,7 @@ func TestSessionDeletedMidwayIsAnError(t *testing.T) {
 				})).Export(t.Context(), &out, ref)
 				require.ErrorIs(t, err, chat.ErrNotFound, "before call %d", n)
 				assert.NotContains(t, out.String(), `"type":"end"`)
-				mustLoad(t, st, file, admin.Overwrite())
+				mustLoad(t, st, file, admin.WithOverwrite())
 			}
 		}
 	})

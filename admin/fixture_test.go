@@ -203,11 +203,11 @@ func exported(t *testing.T, st store.Catalog, refs ...admin.Ref) string {
 	return file.String()
 }
 
-func load(t *testing.T, st store.Catalog, file string, opts ...admin.ImportOption) ([]admin.Ref, error) {
+func load(t *testing.T, st store.Catalog, file string, opts ...admin.Option) ([]admin.Ref, error) {
 	return admin.New(st).Import(t.Context(), strings.NewReader(file), opts...)
 }
 
-func mustLoad(t *testing.T, st store.Catalog, file string, opts ...admin.ImportOption) {
+func mustLoad(t *testing.T, st store.Catalog, file string, opts ...admin.Option) {
 	t.Helper()
 	_, err := load(t, st, file, opts...)
 	require.NoError(t, err)

@@ -26,29 +26,11 @@ const (
 
 // Errors of [Admin.Import]. Match them with errors.Is.
 var (
-	// ErrExists means that the store has the session, and [Overwrite] was not given.
+	// ErrExists means that the store has the session, and [WithOverwrite] was not given.
 	ErrExists = status.ErrAlreadyExists.Subtype("the session exists")
 	// ErrBadExport means that the input is invalid or cut short. The error's text has the line number.
 	ErrBadExport = export.ErrBad
 )
-
-// ImportOption configures [Admin.Import].
-type ImportOption func(*importConfig)
-
-type importConfig struct {
-	overwrite bool
-	progress  func(Ref)
-}
-
-// Overwrite replaces sessions that exist, even damaged ones; one in which a turn is
-// running is [chat.ErrBusy]. Interrupts that were answered in the old session stay answered.
-//
-// The old session is deleted first, so a crash or a failed write can leave neither
-// it nor the new one. Importing again mends that.
-func Overwrite() ImportOption { return func(c *importConfig) { c.overwrite = true } }
-
-// WithProgress calls fn after each session is written.
-func WithProgress(fn func(Ref)) ImportOption { return func(c *importConfig) { c.progress = fn } }
 
 // Import adds the sessions that [Admin.Export] wrote, from any backend. It writes
 // nothing until it has read the whole input into memory, found it valid, and found no
@@ -56,11 +38,8 @@ func WithProgress(fn func(Ref)) ImportOption { return func(c *importConfig) { c.
 // wrote, even beside an error.
 //
 // Its errors include [ErrBadExport], [ErrExists] and [store.ErrNewerFormat].
-func (a *Admin) Import(ctx context.Context, r io.Reader, opts ...ImportOption) ([]Ref, error) {
-	var cfg importConfig
-	for _, opt := range opts {
-		opt(&cfg)
-	}
+func (a *Admin) Import(ctx context.Context, r io.Reader, opts ...Option) ([]Ref, error) {
+	cfg := newConfig(opts)
 	sessions, err := export.Read(ctx, r)
 	if err != nil {
 		return nil, err
@@ -77,18 +56,17 @@ func (a *Admin) Import(ctx context.Context, r io.Reader, opts ...ImportOption) (
 		if err := ctx.Err(); err != nil {
 			return written, err
 		}
-		if err := a.write(ctx, s, &cfg); err != nil {
+		if err := a.write(ctx, s, cfg); err != nil {
 			return written, err
 		}
-		if written = append(written, Ref(s.Name)); cfg.progress != nil {
-			cfg.progress(Ref(s.Name))
-		}
+		written = append(written, Ref(s.Name))
+		cfg.progress(Ref(s.Name))
 	}
 	return written, nil
 }
 
 // admit judges what the store said of a session that is to be written.
-func (c *importConfig) admit(ref Ref, view *store.View, err error) (exists bool, _ error) {
+func (c *config) admit(ref Ref, view *store.View, err error) (exists bool, _ error) {
 	if err != nil && !isDamage(err) {
 		return false, fault.Store(err)
 	}
@@ -112,7 +90,7 @@ func errBusy(ref Ref) error {
 }
 
 // write holds the session's lease, so that no turn starts between the check and the commit.
-func (a *Admin) write(ctx context.Context, s *export.Session, cfg *importConfig) (err error) {
+func (a *Admin) write(ctx context.Context, s *export.Session, cfg *config) (err error) {
 	ref, token := Ref(s.Name), rand.Text()
 	defer a.releaseOn(ctx, &err, ref, token)
 	view, readErr := a.store.Acquire(ctx, ref.key(), store.Bid{Token: token, TTL: importLease})

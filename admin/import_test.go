@@ -34,14 +34,14 @@ func TestImportWritesNothingIfASessionExistsOrIsBad(t *testing.T) {
 		assert.ErrorContains(t, err, `session "s1" of agent "clerk"`)
 		assert.Empty(t, written)
 
-		_, err = load(t, st, second+first[:len(first)-5], admin.Overwrite())
+		_, err = load(t, st, second+first[:len(first)-5], admin.WithOverwrite())
 		require.ErrorIs(t, err, admin.ErrBadExport)
 		assert.ErrorContains(t, err, "line 6 ")
 		assert.Equal(t, []admin.Ref{ref}, listed(t, st, admin.Query{}))
 		assert.Equal(t, []string{"old"}, c.heard())
 
 		var seen []admin.Ref
-		written, err = load(t, st, first+second, admin.Overwrite(), admin.WithProgress(func(r admin.Ref) { seen = append(seen, r) }))
+		written, err = load(t, st, first+second, admin.WithOverwrite(), admin.WithProgress(func(r admin.Ref) { seen = append(seen, r) }))
 		require.NoError(t, err)
 		assert.Equal(t, []admin.Ref{otherRef, ref}, written)
 		assert.Equal(t, written, seen)
@@ -58,7 +58,7 @@ func TestWarmCachesSeeAnOverwrite(t *testing.T) {
 		for i, want := range [][]string{{"uno", "two"}, {"a"}, {"b", "c", "d", "e"}} {
 			_, err := a.Snapshot(t.Context(), ref, "")
 			require.NoError(t, err)
-			mustLoad(t, st, files[i], admin.Overwrite())
+			mustLoad(t, st, files[i], admin.WithOverwrite())
 			head, err := a.Snapshot(t.Context(), ref, "")
 			require.NoError(t, err)
 			assert.Equal(t, want[0], head.Messages[0].Text())
@@ -78,7 +78,7 @@ func TestRestoringABackupKeepsLaterAnswers(t *testing.T) {
 		_, err := c.session().SendInput(t.Context(), approve)
 		require.NoError(t, err)
 
-		mustLoad(t, st, backup, admin.Overwrite())
+		mustLoad(t, st, backup, admin.WithOverwrite())
 		assert.Len(t, everySnapshot(t, st), 1)
 		_, err = c.session().SendInput(t.Context(), approve)
 		assert.ErrorIs(t, err, chat.ErrAnswered)
@@ -96,7 +96,7 @@ func TestImportLeavesARunningFirstTurnAlone(t *testing.T) {
 		assert.ErrorIs(t, err, admin.ErrExists)
 		_, err = load(t, st, file)
 		assert.ErrorIs(t, err, admin.ErrExists)
-		_, err = load(t, st, file, admin.Overwrite())
+		_, err = load(t, st, file, admin.WithOverwrite())
 		assert.ErrorIs(t, err, chat.ErrBusy)
 		require.NoError(t, finish())
 		assert.Equal(t, []string{"hold"}, c.heard())
@@ -112,7 +112,7 @@ func TestImportLosesARaceWithoutClobbering(t *testing.T) {
 		_, err := load(t, atCall(st, "Acquire", 1, race), file)
 		assert.ErrorIs(t, err, admin.ErrExists)
 
-		_, err = load(t, atCall(st, "Acquire", 2, race), file, admin.Overwrite())
+		_, err = load(t, atCall(st, "Acquire", 2, race), file, admin.WithOverwrite())
 		assert.ErrorIs(t, err, chat.ErrBusy)
 		assert.ErrorContains(t, err, "must be imported again")
 		c.say("second")
@@ -128,7 +128,7 @@ func TestFailedWriteReportsWhatWasWritten(t *testing.T) {
 		require.ErrorIs(t, err, store.ErrRefused)
 		assert.Equal(t, []admin.Ref{otherRef}, written)
 		assert.Equal(t, written, listed(t, st, admin.Query{}))
-		mustLoad(t, st, file, admin.Overwrite())
+		mustLoad(t, st, file, admin.WithOverwrite())
 	})
 }
 
@@ -141,7 +141,7 @@ func TestCancellingDoesNotStopAnOverwriteHalfway(t *testing.T) {
 		ctx, cancel := context.WithCancel(t.Context())
 		defer cancel()
 		afterTheDelete := atCall(st, "Acquire", 2, func() error { cancel(); return nil })
-		_, err := admin.New(afterTheDelete).Import(ctx, strings.NewReader(file), admin.Overwrite())
+		_, err := admin.New(afterTheDelete).Import(ctx, strings.NewReader(file), admin.WithOverwrite())
 		require.NoError(t, err)
 		assert.Equal(t, []string{"new"}, c.heard())
 	})

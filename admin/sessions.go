@@ -22,9 +22,9 @@ type Query struct {
 // Session describes a session.
 type Session struct {
 	Ref
-	Updated time.Time // Of its last commit.
-	Busy    bool      // A turn is running.
-	Records int       // One for each snapshot, and one more for each detached run that has settled.
+	UpdatedAt time.Time // Of its last commit.
+	Busy      bool      // A turn is running.
+	Records   int       // One for each snapshot, and one more for each detached run that has settled.
 }
 
 // Sessions returns a page of sessions, the most recently changed first. Next
@@ -39,14 +39,14 @@ func (a *Admin) Sessions(ctx context.Context, q Query) (page []Session, next str
 	}
 	page = make([]Session, len(found))
 	for i, s := range found {
-		page[i] = Session{Ref: refOf(s), Updated: s.Updated, Busy: s.Busy, Records: s.Len}
+		page[i] = Session{Ref: refOf(s), UpdatedAt: s.UpdatedAt, Busy: s.Busy, Records: s.Len}
 	}
 	return page, next, nil
 }
 
 func refOf(s store.Session) Ref { return Ref{Agent: s.Key.Agent, Owner: s.Key.Owner, ID: s.SessionID} }
 
-// Session describes one session, from its last record alone: Updated is its
+// Session describes one session, from its last record alone: UpdatedAt is its
 // head's, which an import keeps. An unknown session is [chat.ErrNotFound].
 func (a *Admin) Session(ctx context.Context, ref Ref) (*Session, error) {
 	history, err := a.history(ctx, ref)
@@ -58,7 +58,7 @@ func (a *Admin) Session(ctx context.Context, ref Ref) (*Session, error) {
 	if err != nil {
 		return nil, fault.Store(err)
 	}
-	return &Session{Ref: ref, Updated: head.Updated, Busy: view.Lease.Epoch != 0, Records: view.Len}, nil
+	return &Session{Ref: ref, UpdatedAt: head.Updated, Busy: view.Lease.Epoch != 0, Records: view.Len}, nil
 }
 
 // Delete removes a session, even a damaged one. A turn that is running in it
@@ -80,11 +80,11 @@ func (a *Admin) delete(ctx context.Context, key store.Key) (existed bool, err er
 }
 
 // DeleteOwner removes an owner's sessions with one agent, or for "" with all, and
-// returns how many, even beside an error. Progress, unless nil, is called after each.
+// returns them, even beside an error. An empty owner means the sessions that have none.
 // It ends when the owner has none listed; a session is listed once its first turn commits.
-func (a *Admin) DeleteOwner(ctx context.Context, agent, owner string, progress func(Ref)) (int, error) {
+func (a *Admin) DeleteOwner(ctx context.Context, agent, owner string, opts ...Option) (deleted []Ref, _ error) {
 	q := store.SessionQuery{Agent: agent, Owner: &owner, Limit: defaultPage}
-	deleted, beforePass := 0, 0
+	cfg, beforePass := newConfig(opts), 0
 	for {
 		page, next, err := a.store.Sessions(ctx, q)
 		if err != nil {
@@ -96,17 +96,16 @@ func (a *Admin) DeleteOwner(ctx context.Context, agent, owner string, progress f
 				return deleted, err
 			}
 			if existed {
-				if deleted++; progress != nil {
-					progress(refOf(s))
-				}
+				deleted = append(deleted, refOf(s))
+				cfg.progress(refOf(s))
 			}
 		}
 		// A pass skips a session that changes meanwhile, so the last one must find none.
 		if q.After = next; next == "" {
-			if deleted == beforePass {
+			if len(deleted) == beforePass {
 				return deleted, nil
 			}
-			beforePass = deleted
+			beforePass = len(deleted)
 		}
 	}
 }

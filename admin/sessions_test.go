@@ -79,7 +79,7 @@ func TestSnapshotShowsSlotsAndErrors(t *testing.T) {
 
 		s, err := a.Session(t.Context(), ref)
 		require.NoError(t, err)
-		assert.Equal(t, &admin.Session{Ref: ref, Updated: head.UpdatedAt, Records: 2}, s)
+		assert.Equal(t, &admin.Session{Ref: ref, UpdatedAt: head.UpdatedAt, Records: 2}, s)
 	})
 }
 
@@ -112,14 +112,14 @@ func TestDeleteOwnerSparesTheOthers(t *testing.T) {
 	eachBackend(t, func(t *testing.T, st store.Catalog) {
 		all, a := populate(t, st), admin.New(st)
 		var seen []admin.Ref
-		n, err := a.DeleteOwner(t.Context(), "a", "u1", func(r admin.Ref) { seen = append(seen, r) })
+		deleted, err := a.DeleteOwner(t.Context(), "a", "u1", admin.WithProgress(func(r admin.Ref) { seen = append(seen, r) }))
 		require.NoError(t, err)
-		assert.Equal(t, 3, n)
+		assert.Equal(t, seen, deleted)
 		assert.ElementsMatch(t, without(all, func(r admin.Ref) bool { return r.Agent != "a" || r.Owner != "u1" }), seen)
 
-		n, err = a.DeleteOwner(t.Context(), "", "u1", nil)
+		deleted, err = a.DeleteOwner(t.Context(), "", "u1")
 		require.NoError(t, err)
-		assert.Equal(t, 3, n)
+		assert.Len(t, deleted, 3)
 		assert.Equal(t, without(all, func(r admin.Ref) bool { return r.Owner == "u1" }), listed(t, st, admin.Query{}))
 	})
 }
@@ -132,9 +132,9 @@ func TestDeleteOwnerGoesPastOnePage(t *testing.T) {
 			_, err := c.Chat().Send(t.Context(), "hello")
 			require.NoError(t, err)
 		}
-		n, err := admin.New(st).DeleteOwner(t.Context(), "", "", nil)
+		deleted, err := admin.New(st).DeleteOwner(t.Context(), "", "")
 		require.NoError(t, err)
-		assert.Equal(t, 120, n)
+		assert.Len(t, deleted, 120)
 		assert.Empty(t, listed(t, st, admin.Query{}))
 	})
 }

@@ -38,7 +38,7 @@ func requireDamage(t *testing.T, st store.Catalog, file string, want error, text
 	require.ErrorContains(t, err, text)
 	_, err = load(t, st, file)
 	require.ErrorIs(t, err, admin.ErrExists)
-	mustLoad(t, st, file, admin.Overwrite())
+	mustLoad(t, st, file, admin.WithOverwrite())
 	require.Len(t, everySnapshot(t, st), 3)
 }
 

@@ -81,8 +81,8 @@ const (
 	Preempt BusyPolicy = "preempt"
 )
 
-// IfBusy overrides the agent's policy for this send.
-func IfBusy(policy BusyPolicy) SendOption {
+// WithBusyPolicy overrides the agent's policy for this send.
+func WithBusyPolicy(policy BusyPolicy) SendOption {
 	return func(c *sendConfig) {
 		c.busy, c.invalid = wire.Busy(policy), cmp.Or(c.invalid, wire.Busy(policy).Check())
 	}

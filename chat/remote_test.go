@@ -172,9 +172,9 @@ func TestRemoteLeavesABusySessionToTheServer(t *testing.T) {
 	var last error
 	for _, last = range c.SendStream(t.Context(), "hang") {
 		if last == nil {
-			_, err := c.Send(t.Context(), "a", chat.IfBusy(chat.Reject))
+			_, err := c.Send(t.Context(), "a", chat.WithBusyPolicy(chat.Reject))
 			require.ErrorIs(t, err, chat.ErrBusy)
-			_, err = c.Send(t.Context(), "b", chat.IfBusy(chat.Preempt))
+			_, err = c.Send(t.Context(), "b", chat.WithBusyPolicy(chat.Preempt))
 			require.NoError(t, err)
 		}
 	}

@@ -46,7 +46,7 @@ func (h *handler) sessions(ctx context.Context, params url.Values) (any, error) 
 		}
 		for _, s := range found {
 			if strings.Contains(strings.ToLower(s.ID), search) && (s.Busy || !onlyBusy) {
-				page.Sessions = append(page.Sessions, sessionView{s.Agent, s.Owner, s.ID, s.Updated, s.Busy, s.Records})
+				page.Sessions = append(page.Sessions, sessionView{s.Agent, s.Owner, s.ID, s.UpdatedAt, s.Busy, s.Records})
 			}
 		}
 		if page.Next, q.After = next, next; next == "" || len(page.Sessions) >= sessionsPerPage {

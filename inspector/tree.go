@@ -44,7 +44,7 @@ func (h *handler) tree(ctx context.Context, params url.Values) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	tree := treeView{Version: fmt.Sprintf("%d-%d-%t", s.Records, s.Updated.UnixMicro(), s.Busy), Busy: s.Busy}
+	tree := treeView{Version: fmt.Sprintf("%d-%d-%t", s.Records, s.UpdatedAt.UnixMicro(), s.Busy), Busy: s.Busy}
 	if tree.Version == params.Get("version") {
 		return tree, nil
 	}

@@ -38,6 +38,6 @@ type Session struct {
 	Key       Key
 	SessionID string
 	Len       int       // How many records it has.
-	Updated   time.Time // When the last of them was committed.
+	UpdatedAt time.Time // When the last of them was committed.
 	Busy      bool      // It has a live lease.
 }

@@ -103,10 +103,10 @@ func (d *deleter) deleteOwner(ctx context.Context) error {
 	}
 	progress := d.newProgress()
 	defer progress.end()
-	_, err := d.admin.DeleteOwner(ctx, d.query.Agent, *d.query.Owner, func(ref admin.Ref) {
+	_, err := d.admin.DeleteOwner(ctx, d.query.Agent, *d.query.Owner, admin.WithProgress(func(ref admin.Ref) {
 		d.deleted = append(d.deleted, ref)
 		progress.show("Deleting: %d sessions so far", len(d.deleted))
-	})
+	}))
 	return err
 }
 

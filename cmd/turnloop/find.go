@@ -33,9 +33,9 @@ func (s *sessions) scan(ctx context.Context, keep func(admin.Ref) bool) (refs []
 			}
 			q.After = next
 			for _, session := range page {
-				if session.Updated.After(newest) {
-					newest = session.Updated
-				} else if session.Updated.Before(since) {
+				if session.UpdatedAt.After(newest) {
+					newest = session.UpdatedAt
+				} else if session.UpdatedAt.Before(since) {
 					q.After = ""
 				}
 				if !seen[session.Ref] && keep(session.Ref) {

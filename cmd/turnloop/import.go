@@ -97,12 +97,12 @@ func (im *importer) intoNewFile(ctx context.Context, path string, input io.Reade
 func (im *importer) into(ctx context.Context, where location.Location, input io.Reader) (written []admin.Ref, _ error) {
 	progress, done := im.newProgress(), 0
 	defer progress.end()
-	opts := []admin.ImportOption{admin.WithProgress(func(admin.Ref) {
+	opts := []admin.Option{admin.WithProgress(func(admin.Ref) {
 		done++
 		progress.show("Importing: %d sessions so far", done)
 	})}
 	if im.overwrite {
-		opts = append(opts, admin.Overwrite())
+		opts = append(opts, admin.WithOverwrite())
 	}
 	err := im.withAdmin(ctx, where, location.Create, func() (err error) {
 		r, stop := interruptible(ctx, input)

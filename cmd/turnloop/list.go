@@ -69,7 +69,7 @@ func (l *lister) run(ctx context.Context, _ []string) error {
 	case l.json:
 		list := listJSON{Sessions: make([]sessionJSON, len(found)), Next: next}
 		for i, s := range found {
-			list.Sessions[i] = sessionJSON{refJSON(s.Ref), s.Updated.UTC(), s.Records, s.Busy}
+			list.Sessions[i] = sessionJSON{refJSON(s.Ref), s.UpdatedAt.UTC(), s.Records, s.Busy}
 		}
 		return l.printJSON(list)
 	case len(found) == 0:
@@ -82,7 +82,7 @@ func (l *lister) run(ctx context.Context, _ []string) error {
 	}
 	rows := [][]string{{"SESSION", "AGENT", "OWNER", "RECORDS", "UPDATED"}}
 	for _, s := range found {
-		row := []string{name(s.ID), name(s.Agent), name(s.Owner), strconv.Itoa(s.Records), localTime(s.Updated)}
+		row := []string{name(s.ID), name(s.Agent), name(s.Owner), strconv.Itoa(s.Records), localTime(s.UpdatedAt)}
 		if s.Busy {
 			row = append(row, "busy")
 		}

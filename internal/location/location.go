@@ -62,7 +62,7 @@ func (l Location) Open(ctx context.Context, access Access) (_ store.Catalog, clo
 	}
 	var opts []boltstore.Option
 	if access == Read || access == Write && l.IsNewFile() { // ReadOnly refuses a new file, and says why.
-		opts = append(opts, boltstore.ReadOnly())
+		opts = append(opts, boltstore.WithReadOnly())
 	}
 	st, err := boltstore.Open(l.Name, opts...)
 	if err != nil {

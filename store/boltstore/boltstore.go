@@ -33,9 +33,9 @@ type config struct {
 	readOnly bool
 }
 
-// ReadOnly opens an existing store without creating or changing anything. A
+// WithReadOnly opens an existing store without creating or changing anything. A
 // missing file is [io/fs.ErrNotExist]; bids and writes are [store.ErrRefused].
-func ReadOnly() Option {
+func WithReadOnly() Option {
 	return func(c *config) { c.readOnly = true }
 }
 

@@ -161,14 +161,14 @@ func TestWritesPurgeExpiredMarks(t *testing.T) {
 
 func TestReadOnly(t *testing.T) {
 	missing := tempPath(t)
-	_, err := Open(missing, ReadOnly())
+	_, err := Open(missing, WithReadOnly())
 	require.ErrorIs(t, err, fs.ErrNotExist)
 	assert.NoFileExists(t, missing)
 
 	path := saved(t, "a")
 	before := contents(t, path)
-	open(t, path, ReadOnly())
-	st := open(t, path, ReadOnly())
+	open(t, path, WithReadOnly())
+	st := open(t, path, WithReadOnly())
 	records, err := st.Scan(t.Context(), key, 0, 1)
 	require.NoError(t, err)
 	assert.Equal(t, []string{"a"}, records)

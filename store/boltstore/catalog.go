@@ -77,7 +77,7 @@ func readEntry(tx *bolt.Tx, key, value []byte) (store.Session, bool) {
 		return store.Session{}, false
 	}
 	at, _ := parseNumber(string(key[len(key)-placeLen:][:numberLen]))
-	return store.Session{Key: store.Key{Agent: fields[0], Owner: fields[1], Tag: fields[2]}, SessionID: fields[3], Updated: timeOf(at)}, true
+	return store.Session{Key: store.Key{Agent: fields[0], Owner: fields[1], Tag: fields[2]}, SessionID: fields[3], UpdatedAt: timeOf(at)}, true
 }
 
 func (f *file) Delete(key store.Key) (existed bool, err error) {

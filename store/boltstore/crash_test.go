@@ -102,7 +102,7 @@ func TestSecondProcessIsLockedOut(t *testing.T) {
 	t.Parallel()
 	path := tempPath(t)
 	kill := startWriter(t, path, 1)
-	for _, opts := range [][]Option{nil, {ReadOnly()}} {
+	for _, opts := range [][]Option{nil, {WithReadOnly()}} {
 		_, err := Open(path, opts...)
 		require.ErrorIs(t, err, ErrLocked)
 		require.ErrorContains(t, err, "sessions.db")

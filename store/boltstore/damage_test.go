@@ -60,7 +60,7 @@ func TestOpenRefusesAndKeepsABadFile(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			before := contents(t, c.path)
-			for _, opts := range [][]Option{nil, {ReadOnly()}} {
+			for _, opts := range [][]Option{nil, {WithReadOnly()}} {
 				_, err := Open(c.path, opts...)
 				require.ErrorIs(t, err, c.want)
 				require.ErrorContains(t, err, c.text)
@@ -83,11 +83,11 @@ func TestOpenRefusesABadPath(t *testing.T) {
 
 func TestOpenFinishesAnInterruptedCreation(t *testing.T) {
 	empty := written(t, nil)
-	_, err := Open(empty, ReadOnly())
+	_, err := Open(empty, WithReadOnly())
 	require.ErrorIs(t, err, store.ErrCorrupt)
 
 	blank := edited(t, tempPath(t), func(*bolt.Tx) error { return nil })
-	reader := open(t, blank, ReadOnly())
+	reader := open(t, blank, WithReadOnly())
 	view, err := reader.Read(t.Context(), key, store.Query{})
 	require.NoError(t, err)
 	assert.Zero(t, view.Len)

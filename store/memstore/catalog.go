@@ -53,7 +53,7 @@ func (m *memory) List(query store.SessionQuery) (page []store.Session, next stri
 	}
 	trim()
 	for _, each := range newest {
-		page = append(page, store.Session{Key: each.key, SessionID: each.header.SessionID, Updated: each.header.Updated})
+		page = append(page, store.Session{Key: each.key, SessionID: each.header.SessionID, UpdatedAt: each.header.Updated})
 	}
 	if floor > 0 {
 		next = strconv.FormatUint(floor, 10)

@@ -145,7 +145,7 @@ func (s *Store) describe(ctx context.Context, places []listed) ([]*store.Session
 		updated, _ := strconv.ParseInt(places[i].place[:timeDigits], 10, 64) // describe.lua has compared it with the session's.
 		sessions[i] = &store.Session{
 			Key: store.Key{Agent: name[0], Owner: name[1], Tag: name[2]}, SessionID: cmp.Or(id, name[3]),
-			Len: int(length), Updated: time.UnixMicro(updated), Busy: busy == 1,
+			Len: int(length), UpdatedAt: time.UnixMicro(updated), Busy: busy == 1,
 		}
 	}
 	return sessions, nil

@@ -17,15 +17,15 @@ var catalogChecks = []check{
 		c.write(0, "a", "b")
 		first := c.own()
 		require.Len(t, first, 1)
-		assert.Equal(t, store.Session{Key: c.key, SessionID: "id", Len: 2, Updated: first[0].Updated}, first[0])
+		assert.Equal(t, store.Session{Key: c.key, SessionID: "id", Len: 2, UpdatedAt: first[0].UpdatedAt}, first[0])
 
 		c.outlast(brief)
 		c.write(2, "c")
 		c.hold(long)
 		second := c.own()
 		require.Len(t, second, 1)
-		assert.Equal(t, store.Session{Key: c.key, SessionID: "id", Len: 3, Updated: second[0].Updated, Busy: true}, second[0])
-		assert.GreaterOrEqual(t, second[0].Updated.Sub(first[0].Updated), brief)
+		assert.Equal(t, store.Session{Key: c.key, SessionID: "id", Len: 3, UpdatedAt: second[0].UpdatedAt, Busy: true}, second[0])
+		assert.GreaterOrEqual(t, second[0].UpdatedAt.Sub(first[0].UpdatedAt), brief)
 	}},
 	{"only records list a session, or move it", func(t *testing.T, s session) {
 		c := s.catalog()

@@ -55,7 +55,7 @@ func TestAbortBySessionOrPreemptingStopsARun(t *testing.T) {
 		<-a.stopped
 
 		id = a.detach(t, "hold")
-		_, err = b.chat(inSession).Send(t.Context(), "urgent", chat.IfBusy(chat.Preempt))
+		_, err = b.chat(inSession).Send(t.Context(), "urgent", chat.WithBusyPolicy(chat.Preempt))
 		require.NoError(t, err)
 		assertTurns(t, a.get(t, id), chat.StatusAborted)
 		assertGoesOn(t, a.chat(inSession), "urgent")

@@ -67,7 +67,7 @@ func TestPendingSnapshotCannotBeContinued(t *testing.T) {
 		_, err := c.Send(t.Context(), "early")
 		require.ErrorIs(t, err, chat.ErrPending)
 		assert.Equal(t, status.FailedPrecondition, status.Of(err))
-		_, err = b.chat(inSession).Send(t.Context(), "early", chat.IfBusy(chat.Reject))
+		_, err = b.chat(inSession).Send(t.Context(), "early", chat.WithBusyPolicy(chat.Reject))
 		require.ErrorIs(t, err, chat.ErrBusy)
 
 		a.outcome <- nil

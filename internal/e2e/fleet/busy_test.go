@@ -55,7 +55,7 @@ func TestAWaitTimesOut(t *testing.T) {
 		require.ErrorIs(t, b.send(t, "late").err(), chat.ErrBusy)
 		a.outcome <- nil
 		first.ok(t)
-		b.send(t, "next", chat.IfBusy(chat.Reject)).ok(t)
+		b.send(t, "next", chat.WithBusyPolicy(chat.Reject)).ok(t)
 		b.requireTurns(t, "hold", "next")
 	}, runtime.WithQueue(8, 30*time.Millisecond))
 }
@@ -65,7 +65,7 @@ func TestASendOverridesTheAgentsReject(t *testing.T) {
 		first, _ := a.occupy(t)
 		require.ErrorIs(t, a.send(t, "refused").err(), chat.ErrBusy)
 		require.ErrorIs(t, b.send(t, "refused").err(), chat.ErrBusy)
-		waiting := b.enqueue(t, "waits", chat.IfBusy(chat.Queue))
+		waiting := b.enqueue(t, "waits", chat.WithBusyPolicy(chat.Queue))
 		a.outcome <- nil
 		first.ok(t)
 		waiting.ok(t)
@@ -76,9 +76,9 @@ func TestASendOverridesTheAgentsReject(t *testing.T) {
 func TestPreemptAbortsTheTurnAndPassesAFullQueue(t *testing.T) {
 	onPairs(t, func(t *testing.T, a, b *instance) {
 		first, _ := a.occupy(t)
-		require.ErrorIs(t, b.send(t, "refused", chat.IfBusy(chat.Reject)).err(), chat.ErrBusy)
+		require.ErrorIs(t, b.send(t, "refused", chat.WithBusyPolicy(chat.Reject)).err(), chat.ErrBusy)
 		waiting := a.enqueue(t, "waits")
-		b.send(t, "urgent", chat.IfBusy(chat.Preempt)).ok(t)
+		b.send(t, "urgent", chat.WithBusyPolicy(chat.Preempt)).ok(t)
 		require.ErrorIs(t, first.err(), chat.ErrAborted)
 		waiting.ok(t)
 		a.requireTurns(t, "urgent", "waits")

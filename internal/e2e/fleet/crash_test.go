@@ -142,7 +142,7 @@ func TestADeadRunCanBeAbortedOrPreempted(t *testing.T) {
 			require.NoError(t, err)
 			b.send(t, "next").ok(t)
 		},
-		"preempt": func(t *testing.T, b *instance) { b.send(t, "next", chat.IfBusy(chat.Preempt)).ok(t) },
+		"preempt": func(t *testing.T, b *instance) { b.send(t, "next", chat.WithBusyPolicy(chat.Preempt)).ok(t) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			onSites(t, func(t *testing.T, s site) {

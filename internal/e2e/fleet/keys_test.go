@@ -22,7 +22,7 @@ var keyed = chat.WithKey("k")
 func TestRetriesJoinTheRunningTurnWhateverTheirPolicy(t *testing.T) {
 	onPairs(t, func(t *testing.T, a, b *instance) {
 		first, h := a.occupy(t, keyed)
-		sends := []sending{first, b.enqueue(t, "hold", keyed), a.enqueue(t, "hold", keyed, chat.IfBusy(chat.Preempt)), b.send(t, "hold", keyed, chat.IfBusy(chat.Reject))}
+		sends := []sending{first, b.enqueue(t, "hold", keyed), a.enqueue(t, "hold", keyed, chat.WithBusyPolicy(chat.Preempt)), b.send(t, "hold", keyed, chat.WithBusyPolicy(chat.Reject))}
 		require.ErrorIs(t, b.send(t, "other", keyed).err(), chat.ErrKeyReused)
 		a.outcome <- nil
 		for _, s := range sends {

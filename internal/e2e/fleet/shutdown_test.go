@@ -32,7 +32,7 @@ func TestShutdownRefusesWaitersAndDrainsTheRunningTurn(t *testing.T) {
 		first.ok(t)
 		require.NoError(t, <-done)
 		require.NoError(t, a.Shutdown(ended()))
-		b.send(t, "next", chat.IfBusy(chat.Reject)).ok(t)
+		b.send(t, "next", chat.WithBusyPolicy(chat.Reject)).ok(t)
 		b.requireTurns(t, "hold", "next")
 	}, longLease)
 }
@@ -41,7 +41,7 @@ func TestShutdownAbortsATurnAtItsDeadline(t *testing.T) {
 	onPairs(t, func(t *testing.T, a, b *instance) {
 		first, _ := a.occupy(t)
 		require.ErrorIs(t, a.Shutdown(ended()), context.Canceled)
-		b.send(t, "next", chat.IfBusy(chat.Reject)).ok(t)
+		b.send(t, "next", chat.WithBusyPolicy(chat.Reject)).ok(t)
 		require.ErrorIs(t, first.err(), chat.ErrAborted)
 		require.ErrorIs(t, first.err(), chat.ErrShuttingDown)
 		b.requireTurns(t, "next")
@@ -52,7 +52,7 @@ func TestShutdownSettlesARunThatCannotBeTakenOver(t *testing.T) {
 	onPairs(t, func(t *testing.T, a, b *instance) {
 		id, _ := a.detach(t)
 		require.ErrorIs(t, a.Shutdown(ended()), context.Canceled)
-		b.send(t, "next", chat.IfBusy(chat.Reject)).ok(t)
+		b.send(t, "next", chat.WithBusyPolicy(chat.Reject)).ok(t)
 		b.requireSettles(t, id, chat.StatusAborted)
 	}, longLease)
 }

@@ -79,7 +79,7 @@ func TestAFileForgetsSessionsThatNobodyAsksFor(t *testing.T) {
 
 		before, err := os.ReadFile(path)
 		require.NoError(t, err)
-		st = openFile(t, path, boltstore.ReadOnly())
+		st = openFile(t, path, boltstore.WithReadOnly())
 		assert.Empty(t, listed(t, st))
 		require.NoError(t, st.Close())
 		after, err := os.ReadFile(path)

@@ -257,7 +257,7 @@ func TestRejectDoesNotWaitBehindAFirstSend(t *testing.T) {
 		first <- err
 	}()
 	<-f.waiting
-	_, err := c.Send(t.Context(), "1", chat.IfBusy(chat.Reject))
+	_, err := c.Send(t.Context(), "1", chat.WithBusyPolicy(chat.Reject))
 	assert.ErrorIs(t, err, chat.ErrBusy)
 	close(headers)
 	close(f.gate)
