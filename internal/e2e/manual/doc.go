@@ -1,0 +1,2 @@
+// Package manual compiles the code in the README and the docs, and checks their links.
+package manual
