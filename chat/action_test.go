@@ -13,13 +13,14 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/turnloop-go/turnloop/chat"
+	"github.com/turnloop-go/turnloop/internal/testrig/sample"
 )
 
 // genkitEcho is echo for Genkit's own runtime.
 func genkitEcho(ctx context.Context, _ aix.Responder, s *aix.SessionRunner[notes]) (*aix.AgentResult, error) {
 	err := s.Run(ctx, func(_ context.Context, in *input) (*aix.TurnResult, error) {
 		if in.Message.Text() == "fail" {
-			return nil, errBoom
+			return nil, sample.ErrBoom
 		}
 		s.UpdateCustom(func(n notes) notes { n.Count++; return n })
 		s.AddMessages(ai.NewModelTextMessage("re:" + in.Message.Text()))
@@ -35,13 +36,13 @@ func TestGenkitsOwnAgents(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			c := chat.New[notes](agent)
-			send(t, c, "a")
+			sample.Send(t, c, "a")
 			_, err := c.Send(t.Context(), "fail")
 			require.ErrorIs(t, err, chat.ErrFailed)
-			state, err := send(t, c, "b").State(t.Context())
+			state, err := sample.Send(t, c, "b").State(t.Context())
 			require.NoError(t, err)
 			assert.Equal(t, 2, state.Count)
-			assert.Equal(t, strings.Fields("a re:a b re:b"), history(t, c))
+			assert.Equal(t, strings.Fields("a re:a b re:b"), sample.History(t, c))
 		})
 	}
 }

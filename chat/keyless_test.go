@@ -14,6 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/turnloop-go/turnloop/chat"
+	"github.com/turnloop-go/turnloop/internal/testrig/sample"
 	"github.com/turnloop-go/turnloop/runtime"
 	"github.com/turnloop-go/turnloop/store/memstore"
 )
@@ -22,9 +23,9 @@ import (
 func eachKeylessServer(t *testing.T, test func(t *testing.T, h http.Handler)) {
 	t.Helper()
 	g := genkit.Init(t.Context())
-	define(memstore.New(), echo, runtime.WithGenkit(g))
+	sample.Define(memstore.New(), sample.Echo, runtime.WithGenkit(g))
 	t.Run("Genkit's", func(t *testing.T) { test(t, genkitRoutes(g)) })
-	t.Run("without a store", func(t *testing.T) { test(t, define(nil, echo).Handler()) })
+	t.Run("without a store", func(t *testing.T) { test(t, sample.Define(nil, sample.Echo).Handler()) })
 }
 
 func TestRemoteNeverRepeatsASendThatCouldRunTwice(t *testing.T) {
@@ -58,6 +59,6 @@ func TestRemoteSaysThatItsKeyWasIgnored(t *testing.T) {
 		for _, err := range c.Task("run").Stream(t.Context()) {
 			require.Error(t, err)
 		}
-		assert.Equal(t, []string{"a", "re:a"}, history(t, c))
+		assert.Equal(t, []string{"a", "re:a"}, sample.History(t, c))
 	})
 }

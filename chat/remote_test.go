@@ -18,6 +18,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/turnloop-go/turnloop/chat"
+	"github.com/turnloop-go/turnloop/internal/testrig/sample"
 	"github.com/turnloop-go/turnloop/runtime"
 	"github.com/turnloop-go/turnloop/store"
 	"github.com/turnloop-go/turnloop/store/memstore"
@@ -42,11 +43,11 @@ func genkitRoutes(g *genkit.Genkit) http.Handler {
 // eachServer runs a test on an echoing agent behind each server, stored and held.
 func eachServer(t *testing.T, test func(t *testing.T, url string, stored bool)) {
 	t.Helper()
-	bothModes(t, func(t *testing.T, st store.Store) {
-		t.Run("ours", func(t *testing.T) { test(t, serve(t, define(st, echo).Handler()), st != nil) })
+	sample.BothModes(t, func(t *testing.T, st store.Store) {
+		t.Run("ours", func(t *testing.T) { test(t, serve(t, sample.Define(st, sample.Echo).Handler()), st != nil) })
 		t.Run("ours under Genkit", func(t *testing.T) {
 			g := genkit.Init(t.Context())
-			define(st, echo, runtime.WithGenkit(g))
+			sample.Define(st, sample.Echo, runtime.WithGenkit(g))
 			test(t, serve(t, genkitRoutes(g)), st != nil)
 		})
 		t.Run("Genkit's", func(t *testing.T) {
@@ -64,7 +65,7 @@ func eachServer(t *testing.T, test func(t *testing.T, url string, stored bool)) 
 func TestRemoteConversation(t *testing.T) {
 	eachServer(t, func(t *testing.T, url string, _ bool) {
 		c := chat.Remote[notes](url + "/")
-		first := send(t, c, "こんにちは")
+		first := sample.Send(t, c, "こんにちは")
 		assert.Equal(t, "re:こんにちは", first.Text())
 		_, err := c.Send(t.Context(), "fail")
 		require.ErrorIs(t, err, chat.ErrFailed)
@@ -77,7 +78,7 @@ func TestRemoteConversation(t *testing.T) {
 			}
 		}
 		assert.Equal(t, []int{2}, counts)
-		assert.Equal(t, strings.Fields("こんにちは re:こんにちは b re:b"), history(t, c))
+		assert.Equal(t, strings.Fields("こんにちは re:こんにちは b re:b"), sample.History(t, c))
 
 		then, err := first.Snapshot(t.Context())
 		require.NoError(t, err)
@@ -95,7 +96,7 @@ func TestRemoteRefusals(t *testing.T) {
 			return
 		}
 		assert.ErrorIs(t, err, chat.ErrNotFound)
-		assert.Empty(t, history(t, chat.Remote[notes](url, chat.WithSessionID("new"))))
+		assert.Empty(t, sample.History(t, chat.Remote[notes](url, chat.WithSessionID("new"))))
 
 		_, err = chat.Remote[notes](url+"-misspelt", chat.WithSessionID("new")).Snapshot(t.Context())
 		assert.Equal(t, status.NotFound, status.Of(err), "a missing route is no empty session")
@@ -123,7 +124,7 @@ func TestRemoteReusesItsConnection(t *testing.T) {
 
 func TestRemoteCarriesLargeFrames(t *testing.T) {
 	text := strings.Repeat("x", 3<<20)
-	reply := send(t, chat.Remote[notes](serve(t, define(memstore.New(), echo).Handler())), text)
+	reply := sample.Send(t, chat.Remote[notes](serve(t, sample.Define(memstore.New(), sample.Echo).Handler())), text)
 	assert.Len(t, reply.Text(), len("re:")+len(text))
 }
 
@@ -131,9 +132,9 @@ func TestRemoteCarriesLargeFrames(t *testing.T) {
 func hanging(t *testing.T) (url string, stopped <-chan struct{}) {
 	t.Helper()
 	done := make(chan struct{}, 1)
-	agent := define(memstore.New(), func(ctx context.Context, s *session, text string) (*result, error) {
+	agent := sample.Define(memstore.New(), func(ctx context.Context, s *session, text string) (*result, error) {
 		if text != "hang" {
-			return echo(ctx, s, text)
+			return sample.Echo(ctx, s, text)
 		}
 		_ = s.SendModelChunk(ctx, &ai.ModelResponseChunk{Content: []*ai.Part{ai.NewTextPart("…")}})
 		<-ctx.Done()
@@ -156,14 +157,14 @@ func TestRemoteGivingUpAbortsTheTurn(t *testing.T) {
 	defer cancel(nil)
 	var last error
 	for _, last = range c.SendStream(ctx, "hang") {
-		cancel(errBoom)
+		cancel(sample.ErrBoom)
 	}
 	<-stopped
 	assert.ErrorIs(t, last, context.Canceled)
-	assert.ErrorIs(t, last, errBoom)
+	assert.ErrorIs(t, last, sample.ErrBoom)
 
-	send(t, c, "a")
-	assert.Equal(t, []string{"a", "re:a"}, history(t, c))
+	sample.Send(t, c, "a")
+	assert.Equal(t, []string{"a", "re:a"}, sample.History(t, c))
 }
 
 func TestRemoteLeavesABusySessionToTheServer(t *testing.T) {
@@ -185,7 +186,7 @@ type tokenKey struct{}
 
 func TestRemoteHeaders(t *testing.T) {
 	seen := make(chan string, 3)
-	agent := define(memstore.New(), echo).Handler()
+	agent := sample.Define(memstore.New(), sample.Echo).Handler()
 	server := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		seen <- r.Header.Get("X-App") + " " + r.Header.Get("Authorization")
 		agent.ServeHTTP(w, r)
@@ -196,13 +197,13 @@ func TestRemoteHeaders(t *testing.T) {
 		chat.WithHeaderFunc(func(ctx context.Context) (http.Header, error) {
 			token, ok := ctx.Value(tokenKey{}).(string)
 			if !ok {
-				return nil, errBoom
+				return nil, sample.ErrBoom
 			}
 			return http.Header{"Authorization": {token}}, nil
 		}))
 
 	_, err := c.Send(t.Context(), "unsent")
-	require.ErrorIs(t, err, errBoom)
+	require.ErrorIs(t, err, sample.ErrBoom)
 	_, err = c.Send(context.WithValue(t.Context(), tokenKey{}, "one"), "a")
 	require.NoError(t, err)
 	_, err = c.Snapshot(context.WithValue(t.Context(), tokenKey{}, "two"))
@@ -212,7 +213,7 @@ func TestRemoteHeaders(t *testing.T) {
 }
 
 func TestRemoteBadOptions(t *testing.T) {
-	agent := define(nil, echo)
+	agent := sample.Define(nil, sample.Echo)
 	url := serve(t, agent.Handler())
 	for name, c := range map[string]*chat.Chat[notes]{
 		"URL":          chat.Remote[notes](""),

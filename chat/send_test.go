@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/turnloop-go/turnloop/chat"
+	"github.com/turnloop-go/turnloop/internal/testrig/sample"
 	"github.com/turnloop-go/turnloop/runtime"
 	"github.com/turnloop-go/turnloop/sessionrunner"
 	"github.com/turnloop-go/turnloop/store"
@@ -19,8 +20,8 @@ import (
 )
 
 func TestStreamAndResponse(t *testing.T) {
-	bothModes(t, func(t *testing.T, st store.Store) {
-		c := define(st, func(ctx context.Context, s *session, _ string) (*result, error) {
+	sample.BothModes(t, func(t *testing.T, st store.Store) {
+		c := sample.Define(st, func(ctx context.Context, s *session, _ string) (*result, error) {
 			parts := []*ai.Part{ai.NewReasoningPart("hm", nil), ai.NewTextPart("hi")}
 			err := s.SendModelChunk(ctx, &ai.ModelResponseChunk{Content: parts})
 			for _, version := range []string{"v1", "v2"} {
@@ -30,7 +31,7 @@ func TestStreamAndResponse(t *testing.T) {
 			s.AddMessages(ai.NewModelMessage(append(parts, ai.NewMediaPart("image/png", "data:,"))...))
 			return nil, err
 		}).Chat()
-		send(t, c, "a")
+		sample.Send(t, c, "a")
 		var chunks []*chat.Chunk[notes]
 		for chunk, err := range c.SendStream(t.Context(), "b") {
 			require.NoError(t, err)
@@ -86,24 +87,24 @@ func TestConcurrentSendsLoseNothing(t *testing.T) {
 			})
 		}
 		senders.Wait()
-		assert.Equal(t, want, snapshot(t, c).State.Count)
-		assert.Len(t, history(t, c), 2*want)
+		assert.Equal(t, want, sample.Snapshot(t, c).State.Count)
+		assert.Len(t, sample.History(t, c), 2*want)
 	}
-	bothModes(t, func(t *testing.T, st store.Store) {
-		agent := define(st, echo)
+	sample.BothModes(t, func(t *testing.T, st store.Store) {
+		agent := sample.Define(st, sample.Echo)
 		c := agent.Chat()
 		race(t, c, 20)
 		if st != nil {
 			race(t, c, 40)
-			race(t, agent.Chat(chat.WithSnapshotID(snapshot(t, c).ID)), 60)
+			race(t, agent.Chat(chat.WithSnapshotID(sample.Snapshot(t, c).ID)), 60)
 		}
 	})
 }
 
 func TestBadInputChangesNothing(t *testing.T) {
-	bothModes(t, func(t *testing.T, st store.Store) {
-		c := define(st, echo).Chat()
-		first := send(t, c, "a")
+	sample.BothModes(t, func(t *testing.T, st store.Store) {
+		c := sample.Define(st, sample.Echo).Chat()
+		first := sample.Send(t, c, "a")
 		for _, in := range []*input{
 			nil,
 			{Message: &ai.Message{}},
@@ -115,15 +116,15 @@ func TestBadInputChangesNothing(t *testing.T) {
 			_, err := c.SendInput(t.Context(), in)
 			require.ErrorIs(t, err, chat.ErrInvalidInput)
 		}
-		assert.Equal(t, first.SnapshotID, snapshot(t, c).ID)
-		assert.Equal(t, []string{"a", "re:a"}, history(t, c))
+		assert.Equal(t, first.SnapshotID, sample.Snapshot(t, c).ID)
+		assert.Equal(t, []string{"a", "re:a"}, sample.History(t, c))
 	})
 }
 
 func TestBadChats(t *testing.T) {
-	stored, held := define(memstore.New(), echo), define(nil, echo)
-	own, foreign := send(t, stored.Chat(), "a"), send(t, define(memstore.New(), echo).Chat(), "a")
-	send(t, stored.Chat(chat.WithSessionID(strings.Repeat("é", 128))), "a")
+	stored, held := sample.Define(memstore.New(), sample.Echo), sample.Define(nil, sample.Echo)
+	own, foreign := sample.Send(t, stored.Chat(), "a"), sample.Send(t, sample.Define(memstore.New(), sample.Echo).Chat(), "a")
+	sample.Send(t, stored.Chat(chat.WithSessionID(strings.Repeat("é", 128))), "a")
 	for want, chats := range map[error][]*chat.Chat[notes]{
 		chat.ErrInvalidID: {
 			stored.Chat(chat.WithSessionID("")), stored.Chat(chat.WithSessionID("\xff")), stored.Chat(chat.WithSnapshotID("")),

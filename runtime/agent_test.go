@@ -15,6 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/turnloop-go/turnloop/chat"
+	"github.com/turnloop-go/turnloop/internal/testrig/sample"
 	"github.com/turnloop-go/turnloop/runtime"
 	"github.com/turnloop-go/turnloop/sessionrunner"
 	"github.com/turnloop-go/turnloop/store"
@@ -25,22 +26,24 @@ import (
 func around(st store.Store, before, after func(*session)) *runtime.Agent[notes] {
 	return runtime.DefineCustomAgent("agent", func(ctx context.Context, s *session) (*sessionrunner.AgentResult, error) {
 		before(s)
-		_ = s.Run(ctx, func(ctx context.Context, in *input, _ turn) (*result, error) { return echo(ctx, s, in.Message.Text()) })
+		_ = s.Run(ctx, func(ctx context.Context, in *input, _ turn) (*result, error) {
+			return sample.Echo(ctx, s, in.Message.Text())
+		})
 		after(s)
 		return s.Result(), nil
 	}, st)
 }
 
 func TestWritesBeforeRunBelongToTheFirstTurn(t *testing.T) {
-	bothModes(t, func(t *testing.T, st store.Store) {
+	sample.BothModes(t, func(t *testing.T, st store.Store) {
 		c := around(st, func(s *session) {
 			s.AddMessages(ai.NewSystemTextMessage(fmt.Sprint("saw ", s.MessageCount())))
 		}, func(*session) {}).Chat()
-		send(t, c, "a")
+		sample.Send(t, c, "a")
 		_, err := c.Send(t.Context(), "fail")
-		require.ErrorIs(t, err, errBoom, "even though the agent dropped Run's error")
-		send(t, c, "b")
-		assert.Equal(t, []string{"saw 0", "a", "re:a", "saw 3", "b", "re:b"}, history(t, c))
+		require.ErrorIs(t, err, sample.ErrBoom, "even though the agent dropped Run's error")
+		sample.Send(t, c, "b")
+		assert.Equal(t, []string{"saw 0", "a", "re:a", "saw 3", "b", "re:b"}, sample.History(t, c))
 	})
 }
 
@@ -53,13 +56,13 @@ func TestWriteAfterTheLastTurnFails(t *testing.T) {
 		"slot":     func(s *session) { _ = sessionrunner.NewSlot[int]("late").Set(s.Session, 1) },
 	} {
 		t.Run(name, func(t *testing.T) {
-			bothModes(t, func(t *testing.T, st store.Store) {
+			sample.BothModes(t, func(t *testing.T, st store.Store) {
 				c := around(st, func(*session) {}, write).Chat()
 				reply, err := c.Send(t.Context(), "a")
 				require.ErrorIs(t, err, sessionrunner.ErrLateWrite)
 				assert.Equal(t, status.FailedPrecondition, status.Of(err))
-				head := snapshot(t, c)
-				assert.Equal(t, []string{"a", "re:a"}, texts(head.Messages))
+				head := sample.Snapshot(t, c)
+				assert.Equal(t, []string{"a", "re:a"}, sample.Texts(head.Messages))
 				assert.Empty(t, head.Artifacts)
 				state, err := reply.State(t.Context())
 				require.NoError(t, err)
@@ -70,23 +73,23 @@ func TestWriteAfterTheLastTurnFails(t *testing.T) {
 }
 
 func TestTurnContext(t *testing.T) {
-	bothModes(t, func(t *testing.T, st store.Store) {
+	sample.BothModes(t, func(t *testing.T, st store.Store) {
 		var got turn
 		agent := runtime.DefineAgent("agent", func(_ context.Context, _ *input, tc turn) (*result, error) {
 			got = tc
 			return nil, nil
 		}, st)
 		c := agent.Chat()
-		first := send(t, c, "a")
+		first := sample.Send(t, c, "a")
 		assert.Equal(t, turn{Session: got.Session, SnapshotID: first.SnapshotID}, got)
-		second := send(t, c, "b")
+		second := sample.Send(t, c, "b")
 		assert.Equal(t, first.SessionID, got.Session.ID())
 		if st == nil {
 			assert.Equal(t, turn{Session: got.Session}, got)
 			return
 		}
 		assert.Equal(t, turn{Session: got.Session, SnapshotID: second.SnapshotID, ParentSnapshotID: first.SnapshotID, TurnIndex: 1}, got)
-		branch := send(t, agent.Chat(chat.WithSnapshotID(first.SnapshotID)), "c")
+		branch := sample.Send(t, agent.Chat(chat.WithSnapshotID(first.SnapshotID)), "c")
 		assert.Equal(t, turn{Session: got.Session, SnapshotID: branch.SnapshotID, ParentSnapshotID: first.SnapshotID, TurnIndex: 1}, got)
 	})
 }
@@ -94,14 +97,14 @@ func TestTurnContext(t *testing.T) {
 func TestClockLoggerAndDescription(t *testing.T) {
 	now := time.Date(2001, 2, 3, 4, 5, 6, 0, time.UTC)
 	var logged bytes.Buffer
-	agent := define(memstore.New(), func(_ context.Context, s *session, _ string) (*result, error) {
+	agent := sample.Define(memstore.New(), func(_ context.Context, s *session, _ string) (*result, error) {
 		panic(s.Now().Format(time.DateOnly))
 	}, runtime.WithClock(func() time.Time { return now }), runtime.WithDescription("Tells the date."),
 		runtime.WithLogger(slog.New(slog.NewTextHandler(&logged, nil))))
 	c := agent.Chat(chat.WithSessionID("s1"))
 	_, err := c.Send(t.Context(), "a")
 	require.ErrorContains(t, err, "2001-02-03")
-	assert.Equal(t, now, snapshot(t, c).CreatedAt.UTC())
+	assert.Equal(t, now, sample.Snapshot(t, c).CreatedAt.UTC())
 	for _, want := range []string{"agent=agent", "session=s1", "2001-02-03", "stack="} {
 		assert.Contains(t, logged.String(), want)
 	}
@@ -130,17 +133,17 @@ func TestDefinePanics(t *testing.T) {
 }
 
 func TestStateOfAnotherTypeIsLeftAlone(t *testing.T) {
-	bothModes(t, func(t *testing.T, st store.Store) {
-		c := define(st, echo).Chat()
-		send(t, c, "a")
+	sample.BothModes(t, func(t *testing.T, st store.Store) {
+		c := sample.Define(st, sample.Echo).Chat()
+		sample.Send(t, c, "a")
 		saved, err := c.Save()
 		require.NoError(t, err)
 		other := runtime.DefineCustomAgent("agent", sessionrunner.Loop[[]string](func(context.Context, *input, turn) (*result, error) {
-			return nil, errBoom
+			return nil, sample.ErrBoom
 		}), st)
 		_, err = other.Chat(chat.WithSaved(saved)).Send(t.Context(), "b")
 		require.ErrorIs(t, err, sessionrunner.ErrStateType)
-		send(t, c, "c")
-		assert.Equal(t, 2, snapshot(t, c).State.Count)
+		sample.Send(t, c, "c")
+		assert.Equal(t, 2, sample.Snapshot(t, c).State.Count)
 	})
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/turnloop-go/turnloop/chat"
+	"github.com/turnloop-go/turnloop/internal/testrig/sample"
 	"github.com/turnloop-go/turnloop/runtime"
 	"github.com/turnloop-go/turnloop/sessionrunner"
 	"github.com/turnloop-go/turnloop/store"
@@ -44,18 +45,20 @@ func hangUp(t *testing.T, conn api.BidiJSONConnection) (output aix.AgentOutput[n
 }
 
 func TestRunAgainAfterAFailedTurn(t *testing.T) {
-	bothModes(t, func(t *testing.T, st store.Store) {
+	sample.BothModes(t, func(t *testing.T, st store.Store) {
 		var failures []error
 		var final []string
 		agent := runtime.DefineCustomAgent("agent", func(ctx context.Context, s *session) (*sessionrunner.AgentResult, error) {
 			for range 3 {
-				err := s.Run(ctx, func(ctx context.Context, in *input, _ turn) (*result, error) { return echo(ctx, s, in.Message.Text()) })
+				err := s.Run(ctx, func(ctx context.Context, in *input, _ turn) (*result, error) {
+					return sample.Echo(ctx, s, in.Message.Text())
+				})
 				if err == nil {
 					break
 				}
 				failures = append(failures, err)
 			}
-			final = texts(s.Messages())
+			final = sample.Texts(s.Messages())
 			return s.Result(), nil
 		}, st)
 		conn, err := agent.ConnectJSON(t.Context(), nil)
@@ -67,26 +70,26 @@ func TestRunAgainAfterAFailedTurn(t *testing.T) {
 		output := hangUp(t, conn)
 		assert.Equal(t, sessionrunner.FinishReasonStop, output.FinishReason)
 		assert.Equal(t, last.SnapshotID, output.SnapshotID)
-		assert.Equal(t, []error{errBoom}, failures)
+		assert.Equal(t, []error{sample.ErrBoom}, failures)
 		assert.Equal(t, []string{"a", "re:a", "b", "re:b"}, final)
 	})
 }
 
 func TestConnectionHoldsNoLeaseBetweenTurns(t *testing.T) {
-	agent := define(memstore.New(), echo)
+	agent := sample.Define(memstore.New(), sample.Echo)
 	conn, err := agent.ConnectJSON(t.Context(), &api.BidiJSONOptions{Init: []byte(`{"sessionId":"s"}`)})
 	require.NoError(t, err)
 	c := agent.Chat(chat.WithSessionID("s"))
 	converse(t, conn, "a")
-	send(t, c, "b")
+	sample.Send(t, c, "b")
 	converse(t, conn, "c")
 	assert.Equal(t, "re:c", hangUp(t, conn).Message.Text())
-	assert.Equal(t, []string{"a", "re:a", "b", "re:b", "c", "re:c"}, history(t, c))
+	assert.Equal(t, []string{"a", "re:a", "b", "re:b", "c", "re:c"}, sample.History(t, c))
 }
 
 func TestConnectionClosedWithoutInput(t *testing.T) {
-	bothModes(t, func(t *testing.T, st store.Store) {
-		conn, err := define(st, echo).ConnectJSON(t.Context(), nil)
+	sample.BothModes(t, func(t *testing.T, st store.Store) {
+		conn, err := sample.Define(st, sample.Echo).ConnectJSON(t.Context(), nil)
 		require.NoError(t, err)
 		output := hangUp(t, conn)
 		assert.Nil(t, output.Error)
@@ -95,7 +98,7 @@ func TestConnectionClosedWithoutInput(t *testing.T) {
 }
 
 func TestConnectionEndsOnBadInput(t *testing.T) {
-	conn, err := define(memstore.New(), echo).ConnectJSON(t.Context(), nil)
+	conn, err := sample.Define(memstore.New(), sample.Echo).ConnectJSON(t.Context(), nil)
 	require.NoError(t, err)
 	converse(t, conn, "a")
 	require.ErrorIs(t, conn.Send([]byte(`{"message":{"content":[null]}}`)), chat.ErrInvalidInput)

@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/turnloop-go/turnloop/chat"
+	"github.com/turnloop-go/turnloop/internal/testrig/sample"
 	"github.com/turnloop-go/turnloop/runtime"
 	"github.com/turnloop-go/turnloop/sessionrunner"
 	"github.com/turnloop-go/turnloop/store"
@@ -32,19 +33,19 @@ func TestFinishReasons(t *testing.T) {
 		{"aborted", &result{FinishReason: "aborted"}, nil, "aborted", chat.StatusAborted},
 		{"a made-up reason", &result{FinishReason: "tired"}, nil, "other", chat.StatusCompleted},
 		{"detached", &result{FinishReason: "detached"}, nil, "other", chat.StatusCompleted},
-		{"interrupted and an error", &result{FinishReason: "interrupted"}, errBoom, "interrupted", chat.StatusCompleted},
-		{"a result and an error", &result{FinishReason: "stop"}, errBoom, "failed", chat.StatusFailed},
-		{"only an error", nil, errBoom, "failed", ""},
-		{"panic", nil, errBoom, "failed", ""},
+		{"interrupted and an error", &result{FinishReason: "interrupted"}, sample.ErrBoom, "interrupted", chat.StatusCompleted},
+		{"a result and an error", &result{FinishReason: "stop"}, sample.ErrBoom, "failed", chat.StatusFailed},
+		{"only an error", nil, sample.ErrBoom, "failed", ""},
+		{"panic", nil, sample.ErrBoom, "failed", ""},
 	}
 	for _, reason := range []sessionrunner.FinishReason{"stop", "length", "blocked", "interrupted", "other", "unknown"} {
 		rows = append(rows, row{string(reason), &result{FinishReason: reason}, nil, reason, chat.StatusCompleted})
 	}
 	for _, r := range rows {
 		t.Run(r.name, func(t *testing.T) {
-			bothModes(t, func(t *testing.T, st store.Store) {
-				c := define(st, func(ctx context.Context, s *session, text string) (*result, error) {
-					if _, err := echo(ctx, s, text); text != "b" {
+			sample.BothModes(t, func(t *testing.T, st store.Store) {
+				c := sample.Define(st, func(ctx context.Context, s *session, text string) (*result, error) {
+					if _, err := sample.Echo(ctx, s, text); text != "b" {
 						return nil, err
 					}
 					if r.name == "panic" {
@@ -52,7 +53,7 @@ func TestFinishReasons(t *testing.T) {
 					}
 					return r.result, r.err
 				}).Chat()
-				first := send(t, c, "a")
+				first := sample.Send(t, c, "a")
 				reply, err := c.Send(t.Context(), "b")
 				require.NotNil(t, reply)
 				assert.Equal(t, r.want, reply.FinishReason)
@@ -65,10 +66,10 @@ func TestFinishReasons(t *testing.T) {
 					assert.Equal(t, reply.SnapshotID, failed.SnapshotID)
 					assert.Equal(t, r.want == "failed", errors.Is(err, chat.ErrFailed))
 					assert.Equal(t, r.want == "aborted", errors.Is(err, chat.ErrAborted))
-					assert.Equal(t, r.err != nil, errors.Is(err, errBoom))
+					assert.Equal(t, r.err != nil, errors.Is(err, sample.ErrBoom))
 				}
 
-				head, want := snapshot(t, c), []string{"a", "re:a", "b", "re:b"}
+				head, want := sample.Snapshot(t, c), []string{"a", "re:a", "b", "re:b"}
 				if r.status == "" {
 					want = want[:2]
 					assert.Equal(t, first.SnapshotID, head.ID)
@@ -78,50 +79,50 @@ func TestFinishReasons(t *testing.T) {
 					assert.Equal(t, first.SnapshotID, head.ParentID)
 				}
 				assert.Equal(t, reply.SnapshotID, head.ID)
-				assert.Equal(t, want, texts(head.Messages))
+				assert.Equal(t, want, sample.Texts(head.Messages))
 				state, err := reply.State(t.Context())
 				require.NoError(t, err)
 				assert.Equal(t, len(want)/2, state.Count)
 
-				send(t, c, "")
-				assert.Equal(t, append(want, "re:"), history(t, c))
+				sample.Send(t, c, "")
+				assert.Equal(t, append(want, "re:"), sample.History(t, c))
 			})
 		})
 	}
 }
 
 func TestFirstTurnRollsBackToAnEmptySnapshot(t *testing.T) {
-	agent := define(memstore.New(), echo)
+	agent := sample.Define(memstore.New(), sample.Echo)
 	reply, err := agent.Chat().Send(t.Context(), "fail")
-	require.ErrorIs(t, err, errBoom)
+	require.ErrorIs(t, err, sample.ErrBoom)
 
 	c := agent.Chat(chat.WithSnapshotID(reply.SnapshotID))
-	empty := snapshot(t, c)
+	empty := sample.Snapshot(t, c)
 	assert.Equal(t, chat.StatusFailed, empty.Status)
 	require.ErrorContains(t, empty.Err, "boom")
 	assert.Empty(t, empty.Messages)
 	assert.Zero(t, empty.State)
-	assert.Equal(t, reply.SessionID, send(t, c, "a").SessionID)
-	assert.Equal(t, empty.ID, snapshot(t, c).ParentID)
+	assert.Equal(t, reply.SessionID, sample.Send(t, c, "a").SessionID)
+	assert.Equal(t, empty.ID, sample.Snapshot(t, c).ParentID)
 }
 
 func TestStoppedTurn(t *testing.T) {
 	for name, partial := range map[string]*result{"kept": {}, "rolled back": nil} {
 		for _, how := range []string{"cancel", "break", "timeout"} {
 			t.Run(name+"/"+how, func(t *testing.T) {
-				bothModes(t, func(t *testing.T, st store.Store) {
+				sample.BothModes(t, func(t *testing.T, st store.Store) {
 					synctest.Test(t, func(t *testing.T) {
 						if st != nil {
 							st = memstore.New() // Its timers must belong to the bubble.
 						}
-						c := define(st, func(ctx context.Context, s *session, text string) (*result, error) {
-							if _, err := echo(ctx, s, text); text != "slow" {
+						c := sample.Define(st, func(ctx context.Context, s *session, text string) (*result, error) {
+							if _, err := sample.Echo(ctx, s, text); text != "slow" {
 								return nil, err
 							}
 							<-ctx.Done()
 							return partial, ctx.Err()
 						}, runtime.WithTurnTimeout(time.Minute)).Chat()
-						send(t, c, "a")
+						sample.Send(t, c, "a")
 
 						ctx, cancel := context.WithCancel(t.Context())
 						defer cancel()
@@ -147,11 +148,11 @@ func TestStoppedTurn(t *testing.T) {
 						if partial != nil {
 							want = append(want, "slow", "re:slow")
 							if st != nil {
-								assert.Equal(t, wantStatus, snapshot(t, c).Status)
+								assert.Equal(t, wantStatus, sample.Snapshot(t, c).Status)
 							}
 						}
-						send(t, c, "b")
-						assert.Equal(t, append(want, "b", "re:b"), history(t, c))
+						sample.Send(t, c, "b")
+						assert.Equal(t, append(want, "b", "re:b"), sample.History(t, c))
 					})
 				})
 			})
@@ -162,11 +163,11 @@ func TestStoppedTurn(t *testing.T) {
 func TestHandlerThatIgnoresItsContextIsLeftBehind(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		wake := make(chan struct{})
-		c := define(memstore.New(), func(ctx context.Context, s *session, text string) (*result, error) {
+		c := sample.Define(memstore.New(), func(ctx context.Context, s *session, text string) (*result, error) {
 			if text == "deaf" {
 				<-wake
 			}
-			return echo(ctx, s, text)
+			return sample.Echo(ctx, s, text)
 		}, runtime.WithTurnTimeout(time.Minute)).Chat()
 
 		_, err := c.Send(t.Context(), "deaf")
@@ -177,10 +178,10 @@ func TestHandlerThatIgnoresItsContextIsLeftBehind(t *testing.T) {
 		require.ErrorIs(t, err, chat.ErrAborted)
 		require.ErrorIs(t, err, context.DeadlineExceeded)
 
-		send(t, c, "a")
+		sample.Send(t, c, "a")
 		close(wake)
 		synctest.Wait()
-		assert.Equal(t, []string{"a", "re:a"}, history(t, c))
+		assert.Equal(t, []string{"a", "re:a"}, sample.History(t, c))
 	})
 }
 
@@ -195,13 +196,13 @@ func (s readOnlyStore) Commit(ctx context.Context, key store.Key, change store.C
 
 func TestFailedCommitFailsTheTurn(t *testing.T) {
 	st := memstore.New()
-	c := define(st, echo).Chat()
-	first := send(t, c, "a")
-	reply, err := define(readOnlyStore{st}, echo).Chat(chat.WithSessionID(first.SessionID)).Send(t.Context(), "lost")
+	c := sample.Define(st, sample.Echo).Chat()
+	first := sample.Send(t, c, "a")
+	reply, err := sample.Define(readOnlyStore{st}, sample.Echo).Chat(chat.WithSessionID(first.SessionID)).Send(t.Context(), "lost")
 	require.ErrorIs(t, err, chat.ErrFailed)
 	require.ErrorIs(t, err, store.ErrRefused)
 	assert.Equal(t, first.SnapshotID, reply.SnapshotID)
 	assert.Empty(t, reply.Text())
-	send(t, c, "b")
-	assert.Equal(t, []string{"a", "re:a", "b", "re:b"}, history(t, c))
+	sample.Send(t, c, "b")
+	assert.Equal(t, []string{"a", "re:a", "b", "re:b"}, sample.History(t, c))
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/turnloop-go/turnloop/internal/testrig/sample"
 	"github.com/turnloop-go/turnloop/runtime"
 	"github.com/turnloop-go/turnloop/sessionrunner"
 	"github.com/turnloop-go/turnloop/store"
@@ -49,9 +50,9 @@ func TestScopeMergesOnlyWhatItAdds(t *testing.T) {
 					reply = ai.NewModelTextMessage(fmt.Sprint("new", tc.TurnIndex))
 					return edit(tc.Session), nil
 				}), memstore.New()).Chat()
-				send(t, c, "a")
-				send(t, c, "a")
-				assert.Equal(t, []string{"a", "new0", "a", "new1"}, history(t, c))
+				sample.Send(t, c, "a")
+				sample.Send(t, c, "a")
+				assert.Equal(t, []string{"a", "new0", "a", "new1"}, sample.History(t, c))
 			}
 		})
 	}
@@ -66,10 +67,10 @@ func TestScopeHasItsOwnSlots(t *testing.T) {
 	}
 	failing := func(_ context.Context, _ *input, tc turn) (*result, error) {
 		tc.Session.AddMessages(ai.NewModelTextMessage("lost"))
-		return nil, errBoom
+		return nil, sample.ErrBoom
 	}
 	scope := sessionrunner.Scope
-	bothModes(t, func(t *testing.T, st store.Store) {
+	sample.BothModes(t, func(t *testing.T, st store.Store) {
 		c := runtime.DefineAgent("agent", func(ctx context.Context, in *input, tc turn) (*result, error) {
 			for _, h := range []sessionrunner.TurnHandler{
 				count, scope("a", nil, count), scope("a/b", nil, count), scope("a", nil, scope("b", nil, count)), scope("c", nil, failing),
@@ -79,9 +80,9 @@ func TestScopeHasItsOwnSlots(t *testing.T) {
 			}
 			return nil, nil
 		}, st).Chat()
-		send(t, c, "x")
-		send(t, c, "y")
-		assert.Equal(t, strings.Fields("x 0 0 0 0 y 1 1 1 1"), history(t, c))
+		sample.Send(t, c, "x")
+		sample.Send(t, c, "y")
+		assert.Equal(t, strings.Fields("x 0 0 0 0 y 1 1 1 1"), sample.History(t, c))
 	})
 }
 
@@ -101,7 +102,7 @@ func TestScopeMergesAResolvedInterrupt(t *testing.T) {
 			}
 			return &ai.ModelResponse{Request: req, Message: ai.NewModelMessage(part), FinishReason: ai.FinishReasonStop}, nil
 		})
-	bothModes(t, func(t *testing.T, st store.Store) {
+	sample.BothModes(t, func(t *testing.T, st store.Store) {
 		c := runtime.DefineAgent("agent", sessionrunner.Scope("s", lastOnly, func(ctx context.Context, in *input, tc turn) (*result, error) {
 			opts := []ai.GenerateOption{ai.WithModel(model), ai.WithTools(pay), ai.WithMessages(tc.Session.Messages()...)}
 			if in.Resume != nil {
@@ -110,13 +111,13 @@ func TestScopeMergesAResolvedInterrupt(t *testing.T) {
 			resp, err := genkit.Generate(ctx, g, opts...)
 			return sessionrunner.ResultOf(resp), err
 		}), st).Chat()
-		interrupts := send(t, c, "pay").Interrupts()
+		interrupts := sample.Send(t, c, "pay").Interrupts()
 		require.Len(t, interrupts, 1)
 		_, err := c.SendInput(t.Context(), interrupts[0].Restart(nil))
 		require.NoError(t, err)
 
-		head := snapshot(t, c)
-		require.Equal(t, []string{"pay", "", "", "done"}, texts(head.Messages))
+		head := sample.Snapshot(t, c)
+		require.Equal(t, []string{"pay", "", "", "done"}, sample.Texts(head.Messages))
 		assert.False(t, head.Messages[1].Content[0].IsInterrupt())
 		assert.Equal(t, "paid", head.Messages[2].Content[0].ToolResponse.Output)
 	})

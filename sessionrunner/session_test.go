@@ -13,14 +13,15 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/turnloop-go/turnloop/chat"
+	"github.com/turnloop-go/turnloop/internal/testrig/sample"
 	"github.com/turnloop-go/turnloop/sessionrunner"
 	"github.com/turnloop-go/turnloop/store"
 	"github.com/turnloop-go/turnloop/store/memstore"
 )
 
 func TestAccessorsCopy(t *testing.T) {
-	bothModes(t, func(t *testing.T, st store.Store) {
-		c := define(st, func(_ context.Context, s *session, _ string) (*result, error) {
+	sample.BothModes(t, func(t *testing.T, st store.Store) {
+		c := sample.Define(st, func(_ context.Context, s *session, _ string) (*result, error) {
 			message, extra := ai.NewModelTextMessage("kept"), map[string]any{"k": "kept"}
 			artifact := &sessionrunner.Artifact{Name: "kept"}
 			s.AddMessages(message)
@@ -31,15 +32,15 @@ func TestAccessorsCopy(t *testing.T) {
 			got, _ := s.Custom().Extra.(map[string]any)
 			clear(got)
 			assert.Empty(t, s.LastMessages(-1))
-			assert.Equal(t, []string{"kept"}, texts(s.LastMessages(1)))
+			assert.Equal(t, []string{"kept"}, sample.Texts(s.LastMessages(1)))
 			assert.Len(t, s.LastMessages(9), 2)
 			return nil, nil
 		}).Chat()
-		reply := send(t, c, "a")
+		reply := sample.Send(t, c, "a")
 		reply.Message.Content[0].Text, reply.Artifacts[0].Name = "x", "x"
-		snapshot(t, c).Messages[0].Content[0].Text = "x"
-		head := snapshot(t, c)
-		assert.Equal(t, []string{"a", "kept"}, texts(head.Messages))
+		sample.Snapshot(t, c).Messages[0].Content[0].Text = "x"
+		head := sample.Snapshot(t, c)
+		assert.Equal(t, []string{"a", "kept"}, sample.Texts(head.Messages))
 		assert.Equal(t, "kept", head.Artifacts[0].Name)
 		assert.Equal(t, map[string]any{"k": "kept"}, head.State.Extra)
 	})
@@ -60,39 +61,39 @@ func TestUnsavableValueFailsTheTurn(t *testing.T) {
 		`slots["s"]["score"]`: func(s *session) { _ = sessionrunner.NewSlot[any]("s").Set(s.Session, nan) },
 	} {
 		t.Run(where, func(t *testing.T) {
-			bothModes(t, func(t *testing.T, st store.Store) {
-				c := define(st, func(ctx context.Context, s *session, text string) (*result, error) {
+			sample.BothModes(t, func(t *testing.T, st store.Store) {
+				c := sample.Define(st, func(ctx context.Context, s *session, text string) (*result, error) {
 					write(s)
-					return echo(ctx, s, text)
+					return sample.Echo(ctx, s, text)
 				}).Chat()
 				_, err := c.Send(t.Context(), "a")
 				require.ErrorIs(t, err, sessionrunner.ErrUnsavable)
 				require.ErrorContains(t, err, where)
-				assert.Empty(t, history(t, c))
+				assert.Empty(t, sample.History(t, c))
 			})
 		})
 	}
 }
 
 func TestConcurrentWrites(t *testing.T) {
-	c := define(memstore.New(), func(ctx context.Context, s *session, text string) (*result, error) {
+	c := sample.Define(memstore.New(), func(ctx context.Context, s *session, text string) (*result, error) {
 		var writers sync.WaitGroup
 		for range 100 {
-			writers.Go(func() { _, _ = echo(ctx, s, text) })
+			writers.Go(func() { _, _ = sample.Echo(ctx, s, text) })
 		}
 		writers.Wait()
 		return nil, nil
 	}).Chat()
-	state, err := send(t, c, "a").State(t.Context())
+	state, err := sample.Send(t, c, "a").State(t.Context())
 	require.NoError(t, err)
 	assert.Equal(t, 100, state.Count)
-	assert.Len(t, history(t, c), 101)
+	assert.Len(t, sample.History(t, c), 101)
 }
 
 func TestSlotsFollowTheTurn(t *testing.T) {
 	slot := sessionrunner.NewSlot[string]("seen")
-	bothModes(t, func(t *testing.T, st store.Store) {
-		agent := define(st, func(ctx context.Context, s *session, text string) (*result, error) {
+	sample.BothModes(t, func(t *testing.T, st store.Store) {
+		agent := sample.Define(st, func(ctx context.Context, s *session, text string) (*result, error) {
 			seen, err := slot.Get(s.Session)
 			assert.NoError(t, errors.Join(err, slot.Set(s.Session, seen+text)))
 			_, err = sessionrunner.NewSlot[int]("seen").Get(s.Session)
@@ -101,17 +102,17 @@ func TestSlotsFollowTheTurn(t *testing.T) {
 			if text != "fail" {
 				text = seen + text
 			}
-			return echo(ctx, s, text)
+			return sample.Echo(ctx, s, text)
 		})
 		c := agent.Chat()
-		first := send(t, c, "a")
+		first := sample.Send(t, c, "a")
 		_, err := c.Send(t.Context(), "fail")
-		require.ErrorIs(t, err, errBoom)
-		assert.Equal(t, "re:ab", send(t, c, "b").Text())
+		require.ErrorIs(t, err, sample.ErrBoom)
+		assert.Equal(t, "re:ab", sample.Send(t, c, "b").Text())
 		assert.Empty(t, first.Artifacts)
-		assert.Empty(t, snapshot(t, c).Artifacts)
+		assert.Empty(t, sample.Snapshot(t, c).Artifacts)
 		if st != nil {
-			assert.Equal(t, "re:ac", send(t, agent.Chat(chat.WithSnapshotID(first.SnapshotID)), "c").Text())
+			assert.Equal(t, "re:ac", sample.Send(t, agent.Chat(chat.WithSnapshotID(first.SnapshotID)), "c").Text())
 		}
 	})
 	require.ErrorIs(t, slot.Set(nil, ""), sessionrunner.ErrNoSession)
@@ -122,7 +123,7 @@ func TestFromContext(t *testing.T) {
 	require.ErrorIs(t, err, sessionrunner.ErrNoSession)
 	assert.Nil(t, sessionrunner.SessionFrom(t.Context()))
 
-	c := define(nil, func(ctx context.Context, s *session, text string) (*result, error) {
+	c := sample.Define(nil, func(ctx context.Context, s *session, text string) (*result, error) {
 		assert.Same(t, s.Session, sessionrunner.SessionFrom(ctx))
 		_, err := sessionrunner.FromContext[int](ctx)
 		assert.ErrorIs(t, err, sessionrunner.ErrStateType)
@@ -131,16 +132,16 @@ func TestFromContext(t *testing.T) {
 			return nil, err
 		}
 		aix.ArtifactStoreFromContext(ctx).AddArtifacts(&sessionrunner.Artifact{Name: "from middleware"})
-		return echo(ctx, found, text)
+		return sample.Echo(ctx, found, text)
 	}).Chat()
-	reply := send(t, c, "a")
+	reply := sample.Send(t, c, "a")
 	assert.Equal(t, "re:a", reply.Text())
 	require.Len(t, reply.Artifacts, 1)
 	assert.Equal(t, "from middleware", reply.Artifacts[0].Name)
 }
 
 func TestSendChunkRefusesTheRuntimesChunks(t *testing.T) {
-	send(t, define(nil, func(ctx context.Context, s *session, _ string) (*result, error) {
+	sample.Send(t, sample.Define(nil, func(ctx context.Context, s *session, _ string) (*result, error) {
 		for _, chunk := range []*sessionrunner.AgentStreamChunk{nil, {TurnEnd: &aix.TurnEnd{}}, {CustomPatch: aix.JSONPatch{}}} {
 			assert.ErrorIs(t, s.SendChunk(ctx, chunk), chat.ErrInvalidInput)
 		}

@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/turnloop-go/turnloop/internal/testrig/sample"
 	"github.com/turnloop-go/turnloop/sessionrunner"
 	"github.com/turnloop-go/turnloop/store"
 	"github.com/turnloop-go/turnloop/store/memstore"
@@ -24,17 +25,17 @@ func TestResultOfStoresOnlyTheConversation(t *testing.T) {
 				return &ai.ModelResponse{Request: req, Message: ai.NewModelTextMessage(`{"count":1}`), FinishReason: ai.FinishReasonStop}, nil
 			})
 		t.Run(name, func(t *testing.T) {
-			bothModes(t, func(t *testing.T, st store.Store) {
-				c := define(st, func(ctx context.Context, s *session, _ string) (*result, error) {
+			sample.BothModes(t, func(t *testing.T, st store.Store) {
+				c := sample.Define(st, func(ctx context.Context, s *session, _ string) (*result, error) {
 					resp, err := genkit.Generate(ctx, g, ai.WithModel(model), ai.WithSystem("Be brief."), ai.WithMessages(s.Messages()...),
 						ai.WithTextDocs("A document."), ai.WithOutputType(struct {
 							Count int `json:"count"`
 						}{}))
 					return sessionrunner.ResultOf(resp), err
 				}).Chat()
-				send(t, c, "a")
-				send(t, c, "b")
-				assert.Equal(t, []string{"a", `{"count":1}`, "b", `{"count":1}`}, history(t, c))
+				sample.Send(t, c, "a")
+				sample.Send(t, c, "b")
+				assert.Equal(t, []string{"a", `{"count":1}`, "b", `{"count":1}`}, sample.History(t, c))
 			})
 		})
 	}
@@ -46,7 +47,7 @@ func TestResultKeepsWhatTheHistoryAlreadyHad(t *testing.T) {
 		p.Metadata = map[string]any{"purpose": purpose}
 		return p
 	}
-	c := define(nil, func(_ context.Context, s *session, _ string) (*result, error) {
+	c := sample.Define(nil, func(_ context.Context, s *session, _ string) (*result, error) {
 		s.SetMessages(append([]*ai.Message{ai.NewSystemTextMessage("own")}, s.Messages()...))
 		all := s.Messages()
 		all[1].Content = append(all[1].Content, marked(" injected", "output"))
@@ -54,24 +55,24 @@ func TestResultKeepsWhatTheHistoryAlreadyHad(t *testing.T) {
 	}).Chat()
 	_, err := c.SendInput(t.Context(), &input{Message: ai.NewUserMessage(ai.NewTextPart("a"), marked(" attached", "context"))})
 	require.NoError(t, err)
-	assert.Equal(t, []string{"own", "a attached", "ok"}, history(t, c))
+	assert.Equal(t, []string{"own", "a attached", "ok"}, sample.History(t, c))
 }
 
 func TestResultMustContinueTheHistory(t *testing.T) {
 	user, model := ai.NewUserTextMessage("u"), ai.NewModelTextMessage("m")
 	for name, messages := range map[string][]*ai.Message{"only the reply": {model}, "too short": {user, model}, "other roles": {user, user, user, model}} {
 		t.Run(name, func(t *testing.T) {
-			c := define(memstore.New(), func(ctx context.Context, s *session, text string) (*result, error) {
+			c := sample.Define(memstore.New(), func(ctx context.Context, s *session, text string) (*result, error) {
 				if text == "a" {
-					return echo(ctx, s, text)
+					return sample.Echo(ctx, s, text)
 				}
 				return &result{Messages: messages}, nil
 			}).Chat()
-			send(t, c, "a")
+			sample.Send(t, c, "a")
 			_, err := c.Send(t.Context(), "b")
 			require.ErrorContains(t, err, "AddMessages")
 			require.ErrorContains(t, err, "SetMessages")
-			assert.Equal(t, []string{"a", "re:a"}, history(t, c))
+			assert.Equal(t, []string{"a", "re:a"}, sample.History(t, c))
 		})
 	}
 }

@@ -34,6 +34,12 @@ func (r *run) write(change *store.Change) {
 	change.Label = encodeMark(label{Turn: r.Turn, Run: r.ID, Call: r.ID})
 }
 
+// advance moves a run on to its next input.
+func (r *run) advance(key store.Key) {
+	r.Done++
+	r.Turn = snapid.New(key.Tag)
+}
+
 // settle adds the run's final snapshot to a change. It follows the run's last commit.
 func (r *run) settle(change *store.Change, last *journal.Point, status aix.SnapshotStatus, end ending, now time.Time) *journal.Point {
 	change.Marks = append(change.Marks, store.Mark{Name: runMark}, store.Mark{Name: inputsMark})

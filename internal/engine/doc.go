@@ -2,12 +2,13 @@
 //
 // A send goes through these files in order:
 //
-//	engine.go      checks the request and starts an invocation
+//	prepare.go     checks the request, and finds its session
 //	invocation.go  runs the agent function on a goroutine of its own, and watches it
 //	acquire.go     waits for the session's lease, which lease.go then keeps
 //	admit.go       loads the snapshot that the turn continues
 //	turn.go        calls the handler
-//	commit.go      decides how the turn ended, and saves it
+//	ending.go      decides how the turn ended
+//	commit.go      saves it, or rolls it back
 //	finish.go      makes the output, and lets go of the session
 //
 // Meanwhile the caller's goroutine only passes on chunks from the outbox, so a

@@ -18,7 +18,9 @@ import (
 	"github.com/turnloop-go/turnloop/store"
 )
 
-func claimMark(snapshotID, request string) string {
+// ClaimMark names the mark that says that a request, first held by this snapshot,
+// was answered. Its value is the ID of the turn that answered.
+func ClaimMark(snapshotID, request string) string {
 	sum := sha256.Sum256([]byte(request))
 	return claimPrefix + snapid.Short(snapshotID) + "/" + hex.EncodeToString(sum[:12])
 }
@@ -57,7 +59,7 @@ func (inv *invocation) claim(t *turn) (err error) {
 	var change store.Change
 	for _, request := range requests {
 		if pausedAt, ok := pauses[request]; ok {
-			change.Marks = append(change.Marks, store.Mark{Name: claimMark(pausedAt, request), Value: t.SnapshotID})
+			change.Marks = append(change.Marks, store.Mark{Name: ClaimMark(pausedAt, request), Value: t.SnapshotID})
 		}
 	}
 	if err := inv.lease.commit(inv.ctx, change); err != nil {
@@ -79,7 +81,7 @@ func (inv *invocation) readClaims(pauses map[string]string) (map[string]bool, er
 	requests := slices.Collect(maps.Keys(pauses))
 	names := make([]string, len(requests))
 	for i, request := range requests {
-		names[i] = claimMark(pauses[request], request)
+		names[i] = ClaimMark(pauses[request], request)
 	}
 	values, err := inv.engine.readMarks(inv.ctx, inv.key, names...)
 	for i, value := range values {

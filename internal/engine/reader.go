@@ -83,7 +83,3 @@ func (h *History) Unsettled(head *journal.Point) *journal.Point {
 	}
 	return h.run.expiredAfter(head)
 }
-
-// ClaimMark names the mark that says that a request, first held by this snapshot,
-// was answered. Its value is the ID of the turn that answered.
-func ClaimMark(snapshotID, request string) string { return claimMark(snapshotID, request) }
