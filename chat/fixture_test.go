@@ -7,7 +7,6 @@ import (
 
 type (
 	input   = sessionrunner.AgentInput
-	turn    = sessionrunner.TurnContext
 	result  = sessionrunner.TurnResult
 	notes   = sample.Notes
 	session = sessionrunner.SessionRunner[notes]

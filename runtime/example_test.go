@@ -58,7 +58,7 @@ func ExampleAgent_Handler() {
 		c := chat.Remote[any](server.URL+"/agents/greeter", chat.WithSessionID("s1"), chat.WithHeader("X-User", user))
 		reply, err := c.Send(context.Background(), "hello")
 		if err != nil {
-			log.Fatal(err)
+			log.Panic(err)
 		}
 		fmt.Println(reply.Text())
 	}
@@ -90,7 +90,7 @@ func ExampleWithTakeover() {
 
 	task, err := old.Chat().Detach(context.Background(), "Buy it.")
 	if err != nil {
-		log.Fatal(err)
+		log.Panic(err)
 	}
 	<-paid
 	noTime, cancel := context.WithTimeout(context.Background(), 0)
@@ -99,7 +99,7 @@ func ExampleWithTakeover() {
 
 	snapshot, err := fresh.Chat().Task(task.SnapshotID).Wait(context.Background())
 	if err != nil {
-		log.Fatal(err)
+		log.Panic(err)
 	}
 	fmt.Println(snapshot.Messages[1].Text())
 	// Output:

@@ -95,7 +95,7 @@ func TestTheReadmeListsEveryPage(t *testing.T) {
 	pages := files(t, ".md")
 	for name := range pages {
 		if path.Dir(name) == "docs" {
-			assert.True(t, strings.Contains(pages["README.md"], "("+name+")"), name)
+			assert.Contains(t, pages["README.md"], "("+name+")")
 		}
 	}
 }
