@@ -85,9 +85,10 @@ func (s *Store) touch(sess *session, now time.Time) error {
 	return s.backend.Save(sess.key, store.Change{}, now)
 }
 
-// sweep deletes a few expired sessions that nobody may call again. What fails is
-// left for the next sweep.
+// sweep deletes a few expired sessions that nobody may call again. It ignores
+// cancellation, since a backend may name each of them only once.
 func (s *Store) sweep(ctx context.Context) {
+	ctx = context.WithoutCancel(ctx)
 	for _, key := range s.backend.Expired(time.Now(), expiriesPerCommit) {
 		_ = s.with(ctx, key, func(sess *session, now time.Time) (err error) {
 			if sess.lease != nil {

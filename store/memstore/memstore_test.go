@@ -1,13 +1,16 @@
 package memstore
 
 import (
+	"context"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"go.uber.org/goleak"
 
+	"github.com/turnloop-go/turnloop/internal/localstore"
 	"github.com/turnloop-go/turnloop/store"
 	"github.com/turnloop-go/turnloop/store/storetest"
 )
@@ -36,4 +39,20 @@ func TestWritesPurgeExpiredMarks(t *testing.T) {
 	save("c", store.Mark{Name: "absent"})
 	assert.Empty(t, mem.sessions)
 	assert.Empty(t, mem.expiries)
+}
+
+func TestCancelledCommitLosesNoExpiry(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		mem := newMemory()
+		st, idle := localstore.New(mem), store.Key{Tag: "a"}
+		change := store.Change{Force: true, Records: []string{"record"}, IdleTTL: time.Minute}
+		require.NoError(t, st.Commit(t.Context(), idle, change))
+		time.Sleep(time.Minute)
+
+		cancelled, cancel := context.WithCancel(t.Context())
+		cancel()
+		require.ErrorIs(t, st.Commit(cancelled, store.Key{Tag: "b"}, change), context.Canceled)
+		require.NoError(t, st.Commit(t.Context(), store.Key{Tag: "b"}, change))
+		assert.NotContains(t, mem.sessions, idle)
+	})
 }

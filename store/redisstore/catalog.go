@@ -3,7 +3,6 @@ package redisstore
 import (
 	"cmp"
 	"context"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -24,8 +23,11 @@ const (
 	afterAll   = "~" // sorts after every place
 )
 
-// A place is TIME SESSION, the end of a member of an index (see lua/index.lua).
-var placeForm = regexp.MustCompile(`^\d{16}[0-9a-f]{32}$`)
+// isPlace reports whether text is TIME SESSION, the end of a member of an index (see lua/index.lua).
+func isPlace(text string) bool {
+	return len(text) == timeDigits+2*digestSize &&
+		strings.TrimLeft(text[:timeDigits], "0123456789") == "" && strings.TrimLeft(text[timeDigits:], "0123456789abcdef") == ""
+}
 
 // listed is a session as an index has it.
 type listed struct {
@@ -35,12 +37,17 @@ type listed struct {
 
 // Delete implements [store.Catalog].
 func (s *Store) Delete(ctx context.Context, key store.Key) (existed bool, err error) {
+	// A deletion leaves nothing by which a copy, sent after a lost reply, could know of its success.
+	found, err := s.run(ctx, existsScript, key)
+	if err != nil {
+		return false, err
+	}
 	run := s.run
 	if s.quorum != nil {
 		run = s.replicate
 	}
 	reply, err := run(ctx, deleteScript, key)
-	return reply == int64(1), err
+	return reply == int64(1) || err == nil && found == int64(1), err
 }
 
 // Sessions implements [store.Catalog]. A page has at most 1,000 sessions, and a
@@ -50,16 +57,17 @@ func (s *Store) Sessions(ctx context.Context, query store.SessionQuery) (page []
 	switch {
 	case query.Limit < 1:
 		return nil, "", status.Errorf(status.ErrInvalidArgument, "a page's limit must be at least 1, not %d", query.Limit)
-	case query.After != "" && !placeForm.MatchString(query.After):
+	case query.After != "" && !isPlace(query.After):
 		return nil, "", status.PublicErrorf(status.ErrInvalidArgument, "%.80q does not continue a list of this store's sessions", query.After)
 	}
 	limit, next := min(query.Limit, maxPage), cmp.Or(query.After, afterAll)
 	for round := 0; round < roundsPerPage && len(page) < limit && next != ""; round++ {
 		var candidates []listed
+		first := next == afterAll
 		if candidates, next, err = s.newest(ctx, query, next, limit, round); err != nil {
 			return nil, "", err
 		}
-		found, err := s.describe(ctx, candidates)
+		found, err := s.describe(ctx, candidates, first)
 		if err != nil {
 			return nil, "", err
 		}
@@ -100,7 +108,7 @@ func (s *Store) newest(ctx context.Context, query store.SessionQuery, before str
 	for i, reply := range replies {
 		for n, member := range reply.Val() {
 			place := strings.TrimPrefix(member, section)
-			if len(place) != timeDigits+2*digestSize {
+			if !isPlace(place) {
 				return nil, "", status.Errorf(store.ErrCorrupt, "the Redis key %q has a member of an unknown form", indexKey(s.prefix, shards[i]))
 			}
 			if places = append(places, listed{shards[i], place}); n == each {
@@ -116,8 +124,9 @@ func (s *Store) newest(ctx context.Context, query store.SessionQuery, before str
 	return places, next, nil
 }
 
-// describe returns nil for each session that has changed or gone since it was listed.
-func (s *Store) describe(ctx context.Context, places []listed) ([]*store.Session, error) {
+// describe returns nil for each session that is gone, or has moved, since the list may
+// have given it before. At the first places of a list it cannot have, so a busy session stays.
+func (s *Store) describe(ctx context.Context, places []listed, first bool) ([]*store.Session, error) {
 	if len(places) == 0 {
 		return nil, nil
 	}
@@ -125,8 +134,11 @@ func (s *Store) describe(ctx context.Context, places []listed) ([]*store.Session
 	send := func(eval evaluator) error {
 		return s.pipeline(ctx, func(pipe redis.Pipeliner) {
 			for i, l := range places {
-				keys := keysAt(s.prefix, l.shard, l.place[timeDigits:])
-				replies[i] = eval(ctx, pipe, []string{keys[metaKey], keys[marksKey]}, l.place[:timeDigits])
+				keys, at := keysAt(s.prefix, l.shard, l.place[timeDigits:]), l.place[:timeDigits]
+				if first {
+					at = ""
+				}
+				replies[i] = eval(ctx, pipe, []string{keys[metaKey], keys[marksKey]}, at)
 			}
 		})
 	}
@@ -134,15 +146,18 @@ func (s *Store) describe(ctx context.Context, places []listed) ([]*store.Session
 		return nil, err
 	}
 
-	sessions := make([]*store.Session, len(places))
+	// A session that expired and started again may have its old place too.
+	sessions, seen := make([]*store.Session, len(places)), map[string]bool{}
 	for i, reply := range replies {
 		items, _ := reply.Val().([]any)
 		r := replyReader{items: items}
 		name, id, length, busy := splitFields(next[string](&r)), next[string](&r), next[int64](&r), next[int64](&r)
-		if r.malformed || len(name) != 4 {
+		at, digest := places[i].place[:timeDigits], places[i].place[timeDigits:]
+		if r.malformed || len(name) != 4 || seen[digest] {
 			continue
 		}
-		updated, _ := strconv.ParseInt(places[i].place[:timeDigits], 10, 64) // describe.lua has compared it with the session's.
+		seen[digest] = true
+		updated, _ := strconv.ParseInt(at, 10, 64) // newest has checked its form.
 		sessions[i] = &store.Session{
 			Key: store.Key{Agent: name[0], Owner: name[1], Tag: name[2]}, SessionID: cmp.Or(id, name[3]),
 			Len: int(length), UpdatedAt: time.UnixMicro(updated), Busy: busy == 1,

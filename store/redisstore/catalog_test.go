@@ -1,11 +1,13 @@
 package redisstore
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"testing"
 	"time"
 
+	"github.com/redis/go-redis/v9"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -151,5 +153,41 @@ func TestShardsSpreadOverACluster(t *testing.T) {
 			load[slot*nodes/16384]++
 		}
 		assert.InEpsilon(t, sessionShards/nodes, slices.Max(load), 0.1, "%v", load)
+	}
+}
+
+// afterPipeline is a hook that calls itself once a pipeline has its replies.
+type afterPipeline func(cmds []redis.Cmder)
+
+func (afterPipeline) DialHook(next redis.DialHook) redis.DialHook          { return next }
+func (afterPipeline) ProcessHook(next redis.ProcessHook) redis.ProcessHook { return next }
+
+func (after afterPipeline) ProcessPipelineHook(next redis.ProcessPipelineHook) redis.ProcessPipelineHook {
+	return func(ctx context.Context, cmds []redis.Cmder) error {
+		defer after(cmds)
+		return next(ctx, cmds)
+	}
+}
+
+// Whoever deletes an owner's sessions takes an empty list to mean that none is left.
+func TestFirstPageHasASessionThatCommitsWhileItIsRead(t *testing.T) {
+	t.Parallel()
+	server := testrig.AnyRedis(t)
+	writer, client := newSession(t, server.Client(t)), server.Client(t)
+	writer.turn()
+	client.AddHook(afterPipeline(func([]redis.Cmder) { writer.turn() }))
+	assert.Len(t, newSession(t, client).list(store.SessionQuery{Owner: &writer.key.Owner, Limit: 10}), 1)
+}
+
+func TestSessionThatStartedAgainIsListedOnce(t *testing.T) {
+	t.Parallel()
+	client := testrig.AnyRedis(t).Client(t)
+	s := newSession(t, client)
+	for range 3 { // Losing its keys, as by expiry, leaves its members in the index.
+		require.NoError(t, client.Del(t.Context(), sessionKeys(s.st.prefix, s.key)[:len(keyNames)]...).Err())
+		s.turn()
+	}
+	for _, limit := range []int{1, 2, 10} {
+		assert.Len(t, s.list(store.SessionQuery{Owner: &s.key.Owner, Limit: limit}), 1, "pages of %d", limit)
 	}
 }

@@ -40,11 +40,11 @@ func (s *Store) Scan(ctx context.Context, key store.Key, from, to int) ([]string
 	return records, nil
 }
 
-// readLog reads from the master. A client that routes may send LRANGE to a
-// lagging replica, so only a plain one is spared the copy through Lua.
+// readLog reads from the master. A client may answer LRANGE from a lagging replica
+// or from its own cache, so only a plain one is spared the copy through Lua.
 func (s *Store) readLog(ctx context.Context, log string, first, last int64) (records []string, err error) {
 	err = s.persist(ctx, func() (err error) {
-		if _, plain := s.client.(*redis.Client); plain {
+		if isPlain(s.client) {
 			records, err = s.client.LRange(ctx, log, first, last).Result()
 		} else {
 			records, err = scanScript.Run(ctx, s.client, []string{log}, first, last).StringSlice()
@@ -52,6 +52,11 @@ func (s *Store) readLog(ctx context.Context, log string, first, last int64) (rec
 		return err
 	})
 	return records, err
+}
+
+func isPlain(client redis.UniversalClient) bool {
+	single, ok := client.(*redis.Client)
+	return ok && single.Options().ClientSideCache == nil && single.Options().ClientSideCacheConfig == nil
 }
 
 // appendQuery adds the arguments of lua/view.lua.

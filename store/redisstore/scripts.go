@@ -23,9 +23,10 @@ var (
 	stopScript    = newScript("names", "prelude", "queue", "stop")
 	readScript    = newScript("names", "prelude", "view", "read")
 	confirmScript = newScript("names", "prelude", "barrier", "confirm")
-	deleteScript  = newScript("names", "index", "delete")
+	deleteScript  = newScript("names", "index", "salvage", "delete")
 
-	describeScript = newScript("describe")
+	describeScript = newScript("salvage", "describe")
+	existsScript   = newScript("exists")
 	scanScript     = newScript("scan")
 	scheduleScript = newScript("schedule")
 	dueScript      = newScript("due")

@@ -1,4 +1,4 @@
--- LRANGE, in a form that no client sends to a replica. Stands alone, without prelude.lua.
+-- LRANGE, in a form that no client caches or sends to a replica. Stands alone, without prelude.lua.
 --
 -- KEYS    log
 -- ARGV    first position, last position
