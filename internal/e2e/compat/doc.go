@@ -1,0 +1,20 @@
+// Package compat checks that what earlier releases stored still opens, whole, and
+// can be continued, and that a small program links only what it uses.
+//
+// Each directory in testdata was written once, by the release that introduced its
+// format, and is never changed: if a test fails on one, the code is wrong. To add
+// the next format beside the others (this needs redis-server):
+//
+//	go test ./internal/e2e/compat -run '^TestGenerate$' -generate testdata/v2
+//
+// A directory holds:
+//
+//	bolt.db.gz     a bolt file
+//	redis.txt      the same sessions in Redis, as commands that redis-cli also reads
+//	export.jsonl   an export of the bolt file
+//	sessions.json  what all three must read as
+//	ids.json       the snapshot IDs in each
+//	state.json     a state that a caller holds, as the protocol carries it
+//	held.json      what that must read as
+//	saved-*.json   the forms of Chat.Save
+package compat
