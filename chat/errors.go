@@ -29,7 +29,8 @@ var (
 	ErrPending = fault.ErrPending
 	// ErrNotHead means that the agent continues only a session's head.
 	ErrNotHead = fault.ErrNotHead
-	// ErrAnswered means that the interrupt has been answered, on this branch or another.
+	// ErrAnswered means that the interrupt has been answered, on any branch, or that
+	// a later message on this one has closed it.
 	ErrAnswered = fault.ErrAnswered
 	// ErrKeyReused means that the key was used with another input.
 	ErrKeyReused = fault.ErrKeyReused

@@ -10,7 +10,11 @@ import (
 // Interrupt is a tool request that waits for the caller. With a store it can be
 // answered once; a second answer, on any branch, is [ErrAnswered].
 //
-//	reply, err = c.SendInput(ctx, reply.Interrupts()[0].Restart(nil))
+//	reply, err = c.SendInput(ctx, request.Restart(nil))         // To approve.
+//	reply, err = c.SendInput(ctx, request.Respond("Declined.")) // To decline.
+//
+// A message is no answer. It closes the request on its own branch only, so a
+// chat opened at the paused snapshot can still approve it.
 type Interrupt struct {
 	Name  string // Of the tool.
 	Ref   string // Tells apart the requests of one message.
@@ -29,7 +33,8 @@ func interruptsOf(messages []*ai.Message) (interrupts []*Interrupt) {
 	return interrupts
 }
 
-// Respond returns the input that answers in the tool's place, without running it.
+// Respond returns the input that answers in the tool's place, without running
+// it. That is how to decline: the model reads output as the tool's.
 func (i *Interrupt) Respond(output any) *sessionrunner.AgentInput {
 	part := ai.NewToolResponsePart(&ai.ToolResponse{Name: i.Name, Ref: i.Ref, Output: output})
 	part.Metadata = map[string]any{"interruptResponse": true}
@@ -37,7 +42,8 @@ func (i *Interrupt) Respond(output any) *sessionrunner.AgentInput {
 }
 
 // Restart returns the input that runs the tool again. The tool sees that it was
-// resumed, and finds metadata, which may be nil, in its context's Resumed.
+// resumed, and finds metadata, which may be nil, in its context's Resumed. A tool
+// that checks only IsResumed takes any restart for approval.
 func (i *Interrupt) Restart(metadata map[string]any) *sessionrunner.AgentInput {
 	part := ai.NewToolRequestPart(&ai.ToolRequest{Name: i.Name, Ref: i.Ref, Input: i.Input})
 	part.Metadata = map[string]any{"resumed": true}

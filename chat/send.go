@@ -17,8 +17,11 @@ import (
 )
 
 // Send runs one turn. Empty text is an empty input, which retries a failed turn.
-// Cancelling the context aborts the turn. Beside a [*TurnError] there is still a
-// response, with the IDs and the finish reason.
+// A turn that pauses for approval is no error: check [Response.Interrupts].
+//
+// Cancelling the context aborts the turn. A turn that fails or is aborted keeps the
+// work that its handler returned, as flows.Model does, and otherwise rolls back.
+// Beside a [*TurnError] there is still a response, with the IDs and the finish reason.
 func (c *Chat[S]) Send(ctx context.Context, text string, opts ...SendOption) (*Response[S], error) {
 	return c.SendInput(ctx, textInput(text), opts...)
 }

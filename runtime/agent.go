@@ -77,5 +77,6 @@ func (a *Agent[S]) Chat(opts ...chat.Option) *chat.Chat[S] { return chat.New[S](
 // Shutdown refuses new and waiting turns with UNAVAILABLE, and waits for the
 // running ones. When ctx ends it stops them, and returns ctx's error once their
 // leases are free: keyed sends and runs that may be taken over are left for
-// another instance, and the rest are aborted. It does not close the store.
+// another instance, and the rest are aborted. Call it before
+// http.Server.Shutdown, which would wait for streams. It does not close the store.
 func (a *Agent[S]) Shutdown(ctx context.Context) error { return a.engine.Shutdown(ctx) }

@@ -14,9 +14,11 @@ import (
 
 // Handler serves the agent in Genkit's HTTP protocol, at /agents/{name} and, below
 // that, /getSnapshot, /waitForSnapshot and /abort. It goes by the end of the path,
-// so it works under any prefix, stripped or not. It panics on a bad option.
+// so it works under any prefix, stripped or not. Give it the whole subtree, as the
+// pattern "/agents/" does. It panics on a bad option.
 //
-// It authenticates nobody by itself: see [WithContextProviders] and [WithOwner].
+// It authenticates nobody by itself. [WithContextProviders] says who the caller is,
+// and only [WithOwner] then keeps callers out of each other's sessions.
 // The text of an error that is not public goes to the log instead of the caller,
 // except under GENKIT_ENV=dev.
 func (a *Agent[S]) Handler(opts ...HandlerOption) http.Handler { return Mount([]Servable{a}, opts...) }

@@ -99,6 +99,9 @@ func WithDescription(description string) Option {
 // WithOwner gives each caller sessions of its own: to anyone else they are
 // NOT_FOUND. The function names the caller, in up to 256 bytes. If it fails or
 // names nobody, the request is refused.
+//
+// It usually reads core.FromContext, which [WithContextProviders] fills for an HTTP
+// request, and core.WithActionContext for a chat in this process.
 func WithOwner(owner func(context.Context) (string, error)) Option {
 	return func(c *config) error {
 		c.Owner = owner

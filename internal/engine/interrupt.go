@@ -3,6 +3,7 @@ package engine
 import (
 	"crypto/sha256"
 	"encoding/hex"
+	"fmt"
 	"maps"
 	"slices"
 
@@ -117,10 +118,10 @@ func checkResume(resume *aix.ToolResume, history []*ai.Message) (requests []stri
 		isIt := func(p *ai.Part) bool { return p.IsToolRequest() && toolcall.ID(p) == id }
 		switch {
 		case slices.Contains(requests, id):
-			return nil, fault.New(fault.ErrInvalidInput, "the resume answers the tool request %.200s twice", id)
+			return nil, fault.New(fault.ErrInvalidInput, "the resume answers %s twice", describeRequest(answer))
 		case slices.ContainsFunc(open, isIt):
 		case slices.ContainsFunc(history, func(m *ai.Message) bool { return slices.ContainsFunc(m.Content, isIt) }):
-			return nil, fault.New(fault.ErrAnswered, "the tool request %.200s was already answered, and is no longer pending", id)
+			return nil, fault.New(fault.ErrAnswered, "%s is no longer pending: it was already answered, or a later message closed it", describeRequest(answer))
 		}
 		requests = append(requests, id)
 	}
@@ -128,6 +129,13 @@ func checkResume(resume *aix.ToolResume, history []*ai.Message) (requests []stri
 		return nil, fault.New(fault.ErrInvalidInput, "%.1000s", err.Error())
 	}
 	return requests, nil
+}
+
+func describeRequest(answer *ai.Part) string {
+	if r := answer.ToolResponse; r != nil {
+		return fmt.Sprintf("the request %.100q to the tool %.100q", r.Ref, r.Name)
+	}
+	return fmt.Sprintf("the request %.100q to the tool %.100q", answer.ToolRequest.Ref, answer.ToolRequest.Name)
 }
 
 // resolve marks the open requests that have been answered.

@@ -52,7 +52,7 @@ func (inv *invocation) prepareHeld(ctx context.Context) (err error) {
 	e, init := inv.engine, inv.req.Init
 	for field, id := range map[string]string{"sessionId": init.SessionID, "snapshotId": init.SnapshotID} {
 		if id != "" {
-			return fault.New(fault.ErrNoStore, "Cannot use '%s' with agent %q, which has no store: send the state instead", field, e.cfg.Name)
+			return fault.New(fault.ErrNoStore, "Cannot use '%s' with agent %q, which has no store: send the state instead, or give the agent a store", field, e.cfg.Name)
 		}
 	}
 	if inv.req.Key != "" {
@@ -130,7 +130,7 @@ func (e *Engine) owner(ctx context.Context) (string, error) {
 		return "", unauthenticated(err)
 	}
 	if owner == "" {
-		return "", fault.New(status.ErrUnauthenticated, "agent %q needs to know its caller, and the request names nobody", e.cfg.Name)
+		return "", fault.New(status.ErrUnauthenticated, "agent %q needs to know its caller, and the request names nobody: its WithOwner function returned no name", e.cfg.Name)
 	}
 	return owner, wire.CheckID("owner", owner)
 }

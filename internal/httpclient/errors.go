@@ -116,6 +116,8 @@ func (c *Client) unexpected(call *call, resp *http.Response, page []byte) error 
 	switch {
 	case code/100 == 2:
 		f.Status, f.Message = status.Unknown, f.Message+", but not with an agent's result"
+	case code == http.StatusNotFound && call.route != "":
+		f.Message += " (its server must route the paths below the agent's too)"
 	case code == http.StatusRequestEntityTooLarge:
 		f.Reason = fault.Of(fault.ErrTooLarge).Reason
 	}

@@ -60,7 +60,7 @@ func (c *Client) persist(ctx context.Context, call *call) (json.RawMessage, erro
 		if !call.mayRepeat(result, err) {
 			return result, err
 		}
-		call.inDoubt = call.inDoubt || call.sent && !errors.Is(err, fault.ErrShuttingDown)
+		call.inDoubt = call.inDoubt || call.sent && !turnedAway(err)
 		if call.cursor != before {
 			failures = call.restarts
 		}
@@ -71,6 +71,12 @@ func (c *Client) persist(ctx context.Context, call *call) (json.RawMessage, erro
 			return result, err
 		}
 	}
+}
+
+// turnedAway reports an instance's own refusal, which comes before any turn. Once
+// one has begun, trouble with the store is a result and not an error.
+func turnedAway(err error) bool {
+	return errors.Is(err, fault.ErrShuttingDown) || errors.Is(err, store.ErrUnavailable) && !errors.Is(err, fault.ErrOutcomeUnknown)
 }
 
 // givenUp is the error of a call whose context ended between two attempts. It

@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"fmt"
 	"log/slog"
 	"net/http"
 	"time"
@@ -105,7 +106,7 @@ func (c *Client) callOff(caller context.Context, req *wire.Request, why error) (
 		output, err = c.Follow(ctx, req.StreamID(), wire.Cursor{}, nil)
 	}
 	if err != nil {
-		return nil, unsettled(req, why, "the server did not confirm the abort, so the turn may go on and be saved")
+		return nil, unsettled(req, why, fmt.Sprintf("the server did not confirm the abort (%v), so the turn may go on and be saved", err))
 	}
 	if output.FinishReason == aix.AgentFinishReasonAborted || response.Status == aix.SnapshotStatusAborted {
 		sentinel := fault.ErrStopped

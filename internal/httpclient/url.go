@@ -17,9 +17,9 @@ func parseURL(raw string) (*url.URL, error) {
 	switch {
 	case raw == "":
 		problem = "is empty"
-	case err != nil:
+	case err != nil && strings.Contains(raw, "://"):
 		problem = "is malformed (check its port, its spaces and its escapes)"
-	case u.Scheme != "http" && u.Scheme != "https":
+	case err != nil || u.Scheme != "http" && u.Scheme != "https":
 		problem = "does not start with http:// or https://"
 	case u.Hostname() == "":
 		problem = "has no host"

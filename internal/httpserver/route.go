@@ -5,6 +5,10 @@ import (
 	"net/url"
 	"strconv"
 	"strings"
+
+	"github.com/firebase/genkit/go/core/status"
+
+	"github.com/turnloop-go/turnloop/internal/fault"
 )
 
 // operation is what a route does.
@@ -55,6 +59,18 @@ func (s *server) matchEnd(path string) (*Agent, operation) {
 		return s.agents[last], runTurn
 	}
 	return nil, 0
+}
+
+// noRoute says what is wrong with a path that names no agent.
+func noRoute(path string) error {
+	rest, name := cutLast(strings.TrimSuffix(path, "/"))
+	if _, ok := companions[name]; ok {
+		rest, name = cutLast(rest)
+	}
+	if _, parent := cutLast(rest); parent == "agents" {
+		return fault.New(status.ErrNotFound, "no agent named %.130q is served here", name)
+	}
+	return fault.New(status.ErrNotFound, "no agent is served at this path: it must end in /agents/{name}, or in /getSnapshot, /waitForSnapshot or /abort below that")
 }
 
 func cutLast(path string) (rest, segment string) {

@@ -75,7 +75,7 @@ func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 
 	agent, op := s.route(r)
 	if agent == nil {
-		out.refuse(http.StatusNotFound, fault.Of(fault.New(status.ErrNotFound, "no agent is served at this path: it must end in /agents/{name}, or in /getSnapshot, /waitForSnapshot or /abort below that")))
+		out.refuse(http.StatusNotFound, fault.Of(noRoute(r.URL.Path)))
 		return
 	}
 	s.advertise(w.Header(), agent)

@@ -8,8 +8,10 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
+	"github.com/turnloop-go/turnloop/chat"
 	"github.com/turnloop-go/turnloop/internal/wire"
 	"github.com/turnloop-go/turnloop/runtime"
+	"github.com/turnloop-go/turnloop/sessionrunner"
 	"github.com/turnloop-go/turnloop/store/memstore"
 )
 
@@ -50,5 +52,25 @@ func TestBadHandlersPanic(t *testing.T) {
 		`two agents are named "a"`:   {agent, agent},
 	} {
 		assert.PanicsWithError(t, "turnloop: making an HTTP handler: "+want, func() { runtime.Mount(agents) })
+	}
+}
+
+func TestARoutingMistakeIsExplained(t *testing.T) {
+	agent := runtime.DefineAgent("support", func(context.Context, *sessionrunner.AgentInput, sessionrunner.TurnContext) (*sessionrunner.TurnResult, error) {
+		return nil, nil
+	}, memstore.New())
+	mux := http.NewServeMux()
+	mux.Handle("/agents/", agent.Handler())
+	mux.Handle("/narrow/agents/support", agent.Handler())
+	server := httptest.NewServer(mux)
+	defer server.Close()
+
+	for url, want := range map[string]string{
+		server.URL + "/agents/suport":         `no agent named "suport"`,
+		server.URL + "/narrow/agents/support": "the paths below the agent's",
+		server.Listener.Addr().String():       "does not start with http://",
+	} {
+		_, err := chat.Remote[any](url, chat.WithSessionID("s")).Snapshot(t.Context())
+		assert.ErrorContains(t, err, want)
 	}
 }

@@ -18,6 +18,7 @@ import (
 	"github.com/turnloop-go/turnloop/chat"
 	"github.com/turnloop-go/turnloop/runtime"
 	"github.com/turnloop-go/turnloop/store"
+	"github.com/turnloop-go/turnloop/store/memstore"
 )
 
 type next = func() (*http.Response, error)
@@ -175,6 +176,19 @@ func TestGivingUpBetweenAttemptsKeepsTheLastError(t *testing.T) {
 	assert.ErrorIs(t, err, context.Canceled)
 	assert.ErrorIs(t, err, chat.ErrShuttingDown)
 	assert.NotErrorIs(t, err, chat.ErrOutcomeUnknown, "no instance took the send")
+}
+
+type unreachable struct{ store.Store }
+
+func (unreachable) Acquire(context.Context, store.Key, store.Bid) (store.View, error) {
+	return store.View{}, store.ErrUnavailable
+}
+
+func TestAnUnreachableStoreLeavesNoDoubt(t *testing.T) {
+	f := newFleet(t, func() store.Store { return unreachable{memstore.New()} }, nil)
+	_, err := f.chat(nil).Send(t.Context(), "1")
+	assert.ErrorIs(t, err, store.ErrUnavailable)
+	assert.NotErrorIs(t, err, chat.ErrOutcomeUnknown)
 }
 
 func TestASilentConnectionCountsAsLost(t *testing.T) {
