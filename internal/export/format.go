@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"strconv"
-	"time"
 	"unicode/utf8"
 
 	aix "github.com/firebase/genkit/go/ai/exp"
@@ -66,8 +65,8 @@ type snapshotLine struct {
 	Reason   aix.AgentFinishReason `json:"finishReason,omitempty"`
 	Error    *failure              `json:"error,omitempty"`
 	Turns    int                   `json:"turns"`
-	Created  *time.Time            `json:"createdAt"`
-	Updated  *time.Time            `json:"updatedAt"`
+	Created  string                `json:"createdAt"`
+	Updated  string                `json:"updatedAt"`
 	Pauses   []pause               `json:"pauses,omitempty"`
 
 	// Each of these is absent if it is as in the parent.

@@ -12,6 +12,7 @@ import (
 
 	"github.com/turnloop-go/turnloop/internal/codec"
 	"github.com/turnloop-go/turnloop/internal/exact"
+	"github.com/turnloop-go/turnloop/internal/terminal"
 )
 
 // These types are Genkit's JSON, with extra fields for what that would lose. They
@@ -246,13 +247,13 @@ func storedArtifact(data []byte) (string, error) {
 	return codec.EncodeArtifact(&aix.Artifact{Name: j.Name, Parts: parts, Metadata: j.Metadata})
 }
 
-// marshal leaves <, > and & as they are, for people to read.
+// marshal leaves <, > and & as they are, for people to read, and escapes what a terminal would obey.
 func marshal(v any) ([]byte, error) {
 	var b bytes.Buffer
 	enc := json.NewEncoder(&b)
 	enc.SetEscapeHTML(false)
 	err := enc.Encode(v)
-	return bytes.TrimSuffix(b.Bytes(), []byte("\n")), err
+	return terminal.EscapeJSON(bytes.TrimSuffix(b.Bytes(), []byte("\n"))), err
 }
 
 // unmarshal reads an object strictly, and words its errors without Go's types.

@@ -26,10 +26,9 @@ var (
 )
 
 func lineOf(h *journal.Header) (*snapshotLine, error) {
-	created, updated := storedTime(h.Created), storedTime(h.Updated)
 	l := &snapshotLine{
 		Type: typeSnapshot, ID: h.ID, ParentID: h.ParentID, Status: h.Status, Reason: h.Reason,
-		Turns: h.Turns, Created: &created, Updated: &updated,
+		Turns: h.Turns, Created: timeText(h.Created), Updated: timeText(h.Updated),
 	}
 	if f := fault.Decode(h.Failure); f != nil {
 		l.Error = &failure{Status: f.Status, Reason: f.Reason, Message: f.Message, Public: f.Public, Details: f.Details}
@@ -46,6 +45,23 @@ func lineOf(h *journal.Header) (*snapshotLine, error) {
 
 func storedTime(t time.Time) time.Time { return t.Truncate(time.Microsecond).UTC() }
 
+func timeText(t time.Time) string { return storedTime(t).Format(time.RFC3339Nano) }
+
+func (l *snapshotLine) times() (created, updated time.Time, err error) {
+	if created, err = parseTime("createdAt", l.Created); err == nil {
+		updated, err = parseTime("updatedAt", l.Updated)
+	}
+	return created, updated, err
+}
+
+func parseTime(field, text string) (time.Time, error) {
+	t, err := time.Parse(time.RFC3339, text)
+	if t = storedTime(t); err != nil || t.Year() < 0 || t.Year() > 9999 {
+		return t, fmt.Errorf("the %s %.60q is not a time like 2026-01-02T15:04:05Z, in the years 0 to 9999", field, text)
+	}
+	return t, nil
+}
+
 // check covers what can be said of a line without the others.
 func (l *snapshotLine) check() error {
 	switch {
@@ -58,18 +74,15 @@ func (l *snapshotLine) check() error {
 	case l.Turns < 0 || l.Turns > math.MaxInt32>>1:
 		return fmt.Errorf("%d is not a possible number of turns", l.Turns)
 	}
-	for _, t := range []*time.Time{l.Created, l.Updated} {
-		if t == nil || t.UTC().Year() < 0 || t.UTC().Year() > 9999 {
-			return errors.New("createdAt and updatedAt must each be a time in the years 0 to 9999")
-		}
-	}
-	return nil
+	_, _, err := l.times()
+	return err
 }
 
 func (l *snapshotLine) header() journal.Header {
+	created, updated, _ := l.times() // The line has been checked.
 	h := journal.Header{
 		ID: l.ID, ParentID: l.ParentID, Status: l.Status, Reason: l.Reason,
-		Turns: l.Turns, Created: storedTime(*l.Created), Updated: storedTime(*l.Updated), Pauses: map[string]string{},
+		Turns: l.Turns, Created: created, Updated: updated, Pauses: map[string]string{},
 	}
 	if f := l.Error; f != nil {
 		h.Failure = (&fault.Failure{Status: f.Status, Reason: f.Reason, Message: f.Message, Public: f.Public, Details: f.Details}).Encode()

@@ -10,6 +10,7 @@ import (
 
 	"github.com/turnloop-go/turnloop/internal/codec"
 	"github.com/turnloop-go/turnloop/internal/delta"
+	"github.com/turnloop-go/turnloop/internal/terminal"
 )
 
 // smallValue is the size up to which a value is always written whole, to be readable.
@@ -34,12 +35,15 @@ func changeOf(from, to string) change {
 	if to == "" {
 		return change{Remove: true}
 	}
-	from, to = validText(from), validText(to)
+	from, to = spelt(from), spelt(to)
 	if e, ok := editOf(from, to); ok {
 		return change{edit: e}
 	}
 	return change{Value: json.RawMessage(to)}
 }
+
+// spelt is a stored value as the file has it, which is what an edit's ranges count.
+func spelt(value string) string { return string(terminal.EscapeJSON([]byte(validText(value)))) }
 
 // editOf reports false if the text is better written whole.
 func editOf(from, to string) (e edit, ok bool) {

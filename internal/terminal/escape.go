@@ -33,12 +33,15 @@ func spell(text, keep string) string {
 }
 
 // EscapeJSON gives valid JSON the same meaning without DEL, C1 or bidi controls,
-// which JSON allows in strings as they are.
+// which JSON allows in strings as they are. It may return data itself.
 func EscapeJSON(data []byte) []byte {
+	if !bytes.ContainsFunc(data, isJSONControl) {
+		return data
+	}
 	var b bytes.Buffer
 	b.Grow(len(data))
 	for _, r := range string(data) {
-		if r > '~' && isControl(r) {
+		if isJSONControl(r) {
 			fmt.Fprintf(&b, `\u%04x`, r)
 		} else {
 			b.WriteRune(r)
@@ -46,6 +49,8 @@ func EscapeJSON(data []byte) []byte {
 	}
 	return b.Bytes()
 }
+
+func isJSONControl(r rune) bool { return r > '~' && isControl(r) }
 
 // JSON returns v as JSON that is safe to print, on one line if indent is empty.
 func JSON(v any, indent string) (string, error) {
