@@ -2,6 +2,7 @@ package admin
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -10,6 +11,7 @@ import (
 	"github.com/turnloop-go/turnloop/internal/engine"
 	"github.com/turnloop-go/turnloop/internal/export"
 	"github.com/turnloop-go/turnloop/internal/journal"
+	"github.com/turnloop-go/turnloop/store"
 )
 
 // Export writes a session with all its branches, as it was when the call began, in
@@ -20,7 +22,9 @@ import (
 // an error, what was written has no closing line, and [Admin.Import] refuses it.
 func (a *Admin) Export(ctx context.Context, w io.Writer, ref Ref) error {
 	history, err := a.history(ctx, ref)
-	if err != nil {
+	if isDamage(err) || errors.Is(err, store.ErrNewerFormat) { // The other errors name the session, or are not about it.
+		return fmt.Errorf("exporting %s: %w", ref.describe(), err)
+	} else if err != nil {
 		return err
 	}
 	out, err := export.NewWriter(w, export.Name(ref))

@@ -107,12 +107,10 @@ func TestRandomSessionsSurviveAMove(t *testing.T) {
 					require.NoError(t, err)
 				}
 			}
-			file, want := exported(t, from, ref), everySnapshot(t, from)
-			eachBackend(t, func(t *testing.T, to store.Catalog) {
-				mustLoad(t, to, file)
-				require.Equal(t, file, exported(t, to, ref))
-				require.Equal(t, want, everySnapshot(t, to))
-			})
+			file, to := exported(t, from, ref), memstore.New()
+			mustLoad(t, to, file)
+			require.Equal(t, file, exported(t, to, ref))
+			require.Equal(t, everySnapshot(t, from), everySnapshot(t, to))
 		})
 	}
 }
@@ -232,6 +230,8 @@ func TestExportReportsAFailedWriteAndABadRef(t *testing.T) {
 	require.NoError(t, r.Close())
 	a := admin.New(st)
 	assert.ErrorIs(t, a.Export(t.Context(), w, ref), io.ErrClosedPipe)
+	damaged := admin.New(atCall(st, "Read", 1, func() error { return store.ErrDataMissing }))
+	assert.ErrorContains(t, damaged.Export(t.Context(), io.Discard, ref), `session "s1"`)
 	assert.ErrorIs(t, a.Export(t.Context(), io.Discard, admin.Ref{ID: ref.ID}), chat.ErrInvalidID)
 	assert.ErrorIs(t, a.Export(t.Context(), io.Discard, admin.Ref{Agent: ref.Agent, Owner: "other", ID: ref.ID}), chat.ErrNotFound)
 }

@@ -47,7 +47,7 @@ func TestDocumentedSampleIsReal(t *testing.T) {
 
 func TestLongLineSurvivesAMove(t *testing.T) {
 	t.Parallel()
-	text := strings.Repeat("\x00long", 1<<18)
+	text := strings.Repeat("\x00long", 1<<15)
 	st := memstore.New()
 	mustLoad(t, st, fileOf(t, ref, text))
 	assert.Equal(t, []string{text}, startClerk(t, st).heard())

@@ -84,8 +84,9 @@ func (a *Admin) delete(ctx context.Context, key store.Key) (existed bool, err er
 // It ends when the owner has none listed; a session is listed once its first turn commits.
 func (a *Admin) DeleteOwner(ctx context.Context, agent, owner string, opts ...Option) (deleted []Ref, _ error) {
 	q := store.SessionQuery{Agent: agent, Owner: &owner, Limit: defaultPage}
-	cfg, beforePass := newConfig(opts), 0
-	for {
+	cfg := newConfig(opts)
+	// A pass skips a session that changes meanwhile, so two in a row must find none.
+	for emptyPasses := 0; emptyPasses < 2; {
 		page, next, err := a.store.Sessions(ctx, q)
 		if err != nil {
 			return deleted, err
@@ -98,14 +99,12 @@ func (a *Admin) DeleteOwner(ctx context.Context, agent, owner string, opts ...Op
 			if existed {
 				deleted = append(deleted, refOf(s))
 				cfg.progress(refOf(s))
+				emptyPasses = -1 // This pass does not count.
 			}
 		}
-		// A pass skips a session that changes meanwhile, so the last one must find none.
 		if q.After = next; next == "" {
-			if len(deleted) == beforePass {
-				return deleted, nil
-			}
-			beforePass = len(deleted)
+			emptyPasses++
 		}
 	}
+	return deleted, nil
 }

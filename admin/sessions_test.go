@@ -138,3 +138,26 @@ func TestDeleteOwnerGoesPastOnePage(t *testing.T) {
 		assert.Empty(t, listed(t, st, admin.Query{}))
 	})
 }
+
+// skipping gives an empty first page, as Redis does if the only session commits just then.
+type skipping struct {
+	store.Catalog
+	skipped bool
+}
+
+func (s *skipping) Sessions(ctx context.Context, q store.SessionQuery) ([]store.Session, string, error) {
+	if !s.skipped {
+		s.skipped = true
+		return nil, "", nil
+	}
+	return s.Catalog.Sessions(ctx, q)
+}
+
+func TestDeleteOwnerFindsASessionThatAPageSkips(t *testing.T) {
+	t.Parallel()
+	st := memstore.New()
+	startClerk(t, st).say("hello")
+	deleted, err := admin.New(&skipping{Catalog: st}).DeleteOwner(t.Context(), "", "")
+	require.NoError(t, err)
+	assert.Equal(t, []admin.Ref{ref}, deleted)
+}
