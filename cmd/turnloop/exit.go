@@ -67,7 +67,7 @@ func isBadData(err error) bool {
 
 // credentials matches those of a URL that was typed where it does not belong,
 // and so is quoted in an error.
-var credentials = regexp.MustCompile(`(://)\S*(@)|([?&]password=)[^\s"]*`)
+var credentials = regexp.MustCompile(`(://)(?:\S*|[^/\s]*:[^/\n]*)(@)|([?&]password=)[^\s"]*`)
 
 func (a *app) report(err error) {
 	text := credentials.ReplaceAllString(err.Error(), "$1$3***$2")

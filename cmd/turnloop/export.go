@@ -15,6 +15,10 @@ import (
 	"github.com/turnloop-go/turnloop/internal/terminal"
 )
 
+// unfinished ends the output of an export that fails. It is not whole JSON, so that
+// an import at the other end of a pipe does not take the sessions before it for all.
+const unfinished = `{"error":"the export failed here, and is incomplete"` + "\n"
+
 type exporter struct {
 	*sessions
 	every     bool
@@ -80,26 +84,34 @@ func (e *exporter) write(ctx context.Context, w io.Writer, ids []string) (export
 	}
 	progress := e.newProgress()
 	defer progress.end()
-	for i, ref := range refs {
-		var session bytes.Buffer // One that is deleted midway must leave nothing behind.
-		switch err := e.admin.Export(ctx, &session, ref); {
-		case e.every && errors.Is(err, chat.ErrNotFound): // It expired or was deleted after it was listed.
-			continue
-		case err != nil:
-			return 0, err
-		}
-		data := session.Bytes()
-		if terminal.Is(w) { // Only there, since later lines of an export count the bytes of earlier ones.
+	toTerminal := terminal.Is(w)
+	for i, session := range readAhead(ctx, refs, e.read) {
+		if toTerminal {
 			progress.end()
-			data = terminal.EscapeJSON(data)
 		}
-		if _, err := w.Write(data); err != nil {
+		switch {
+		case e.every && errors.Is(session.err, chat.ErrNotFound): // It expired or was deleted after it was listed.
+			continue
+		case session.err != nil:
+			if exported > 0 {
+				_, _ = io.WriteString(w, unfinished) // The error that matters is the session's.
+			}
+			return 0, session.err
+		}
+		if _, err := w.Write(session.value); err != nil {
 			return 0, err
 		}
 		exported++
 		progress.show("Exporting: %d of %d sessions", i+1, len(refs))
 	}
 	return exported, nil
+}
+
+// read keeps a session in memory, since one that is deleted midway must leave nothing behind.
+func (e *exporter) read(ctx context.Context, ref admin.Ref) ([]byte, error) {
+	var session bytes.Buffer
+	err := e.admin.Export(ctx, &session, ref)
+	return session.Bytes(), err
 }
 
 // choose refuses to export nothing, which a mistyped filter or prefix would pass off as a backup.

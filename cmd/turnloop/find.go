@@ -16,15 +16,16 @@ const (
 	maxCandidates = 10 // How many sessions with one ID an error lists.
 )
 
-// scan returns the sessions that pass the filters and keep, each once. A session
-// that changes meanwhile moves to the front, behind the cursor, so after a pass of
-// several pages the front is read again, as far as it has changed.
+// scan returns the sessions that pass the filters and keep, each once. A session that
+// changes meanwhile is skipped and moves to the front, even of a single page. So the
+// front is read again, as far as it has changed, until that finds no more.
 func (s *sessions) scan(ctx context.Context, keep func(admin.Ref) bool) (refs []admin.Ref, _ error) {
 	progress := s.newProgress()
 	defer progress.end()
 	seen, read := map[admin.Ref]bool{}, 0
 	var since time.Time
-	for range maxScanPasses {
+	for pass := range maxScanPasses {
+		var found []admin.Ref
 		q, newest, pages := s.query, since, 0
 		for q.Limit = scanPage; pages == 0 || q.After != ""; pages++ {
 			page, next, err := s.admin.Sessions(ctx, q)
@@ -39,15 +40,16 @@ func (s *sessions) scan(ctx context.Context, keep func(admin.Ref) bool) (refs []
 					q.After = ""
 				}
 				if !seen[session.Ref] && keep(session.Ref) {
-					seen[session.Ref], refs = true, append(refs, session.Ref)
+					seen[session.Ref], found = true, append(found, session.Ref)
 				}
 			}
 			read += len(page)
 			progress.show("Listing: %d sessions so far", read)
 		}
-		if since = newest; pages == 1 {
+		if pass > 0 && pages == 1 && len(found) == 0 {
 			break
 		}
+		refs, since = append(found, refs...), newest
 	}
 	return refs, nil
 }
@@ -126,4 +128,13 @@ func (s *sessions) describeFilters() (text string) {
 		return " without an owner" + text
 	}
 	return fmt.Sprintf(" of owner %q%s", *s.query.Owner, text)
+}
+
+// noteNone says that no session passes the filters, and what may be wrong.
+func (s *sessions) noteNone() {
+	filters := s.describeFilters()
+	fmt.Fprintf(s.stderr, "No sessions%s.\n", filters)
+	if filters == "" && !s.store.location().IsFile() {
+		fmt.Fprintln(s.stderr, "If there should be, check --prefix and the URL's database number.")
+	}
 }

@@ -38,7 +38,10 @@ While it serves a file, no program can open that file to write.
 	cmd.Flags().StringVar(&address, "listen", "127.0.0.1:7420", "the `address` to listen on; port 0 picks a free one")
 	cmd.Flags().StringArrayVar(&hosts, "allow-host", nil, "also answer to this host `name`, such as a proxy's; repeatable")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		host, _, err := net.SplitHostPort(address)
+		host, port, err := net.SplitHostPort(address)
+		if err == nil {
+			_, err = net.LookupPort("tcp", port)
+		}
 		if err != nil {
 			return usagef("--listen is %q, and must look like 127.0.0.1:7420", address)
 		}

@@ -72,12 +72,11 @@ func (l *lister) run(ctx context.Context, _ []string) error {
 			list.Sessions[i] = sessionJSON{refJSON(s.Ref), s.UpdatedAt.UTC(), s.Records, s.Busy}
 		}
 		return l.printJSON(list)
+	case len(found) == 0 && l.after != "":
+		fmt.Fprintln(l.stderr, "No more sessions.")
+		return nil
 	case len(found) == 0:
-		filters := l.describeFilters()
-		fmt.Fprintf(l.stderr, "No sessions%s.\n", filters)
-		if filters == "" && l.after == "" && !l.store.location().IsFile() {
-			fmt.Fprintln(l.stderr, "If there should be, check --prefix and the URL's database number.")
-		}
+		l.noteNone()
 		return nil
 	}
 	rows := [][]string{{"SESSION", "AGENT", "OWNER", "RECORDS", "UPDATED"}}

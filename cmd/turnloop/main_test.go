@@ -58,9 +58,7 @@ func (s shell) run(args ...string) (stdout, stderr string, code int) {
 	a := &app{stdin: strings.NewReader(s.stdin), stdout: &out, stderr: &errs, getenv: func(name string) string { return s.env[name] }}
 	code = a.run(s.t.Context(), args)
 	assertPrintable(s.t, errs.String())
-	if len(args) < 2 || args[1] != "export" {
-		assertPrintable(s.t, out.String())
-	}
+	assertPrintable(s.t, out.String())
 	return out.String(), errs.String(), code
 }
 
@@ -120,6 +118,7 @@ func TestWrongUsage(t *testing.T) {
 		"sessions delete --owner a -y":      "or --all",
 		"sessions delete --all --owner= -y": "add --agent",
 		"inspect --listen 80":               "must look like",
+		"inspect --listen 127.0.0.1:99999":  "must look like",
 		"chat":                              "give the agent's URL",
 		"chat ftp://x":                      "http://",
 	} {

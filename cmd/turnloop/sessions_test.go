@@ -71,7 +71,31 @@ func TestScanFindsASessionThatMovesMeanwhile(t *testing.T) {
 	s := &sessions{app: &app{stderr: new(bytes.Buffer)}, admin: admin.New(&changing{st, func() { fill(t, st, say("a", "", "old", "ho")) }})}
 	refs, err := s.all(t.Context())
 	require.NoError(t, err)
-	assert.Equal(t, []admin.Ref{{Agent: "a", ID: "new"}, {Agent: "a", ID: "mid"}, {Agent: "a", ID: "old"}}, refs)
+	assert.Equal(t, []admin.Ref{{Agent: "a", ID: "old"}, {Agent: "a", ID: "new"}, {Agent: "a", ID: "mid"}}, refs)
+}
+
+// skipping leaves the newest session out of its first page, as Redis does with one that commits just then.
+type skipping struct {
+	store.Catalog
+	skipped bool
+}
+
+func (s *skipping) Sessions(ctx context.Context, q store.SessionQuery) ([]store.Session, string, error) {
+	page, next, err := s.Catalog.Sessions(ctx, q)
+	if !s.skipped {
+		s.skipped, page = true, page[1:]
+	}
+	return page, next, err
+}
+
+func TestScanFindsASessionThatItsOnlyPageSkips(t *testing.T) {
+	t.Parallel()
+	st := memstore.New()
+	fill(t, st, say("a", "", "idle", "hi"), say("a", "", "active", "hi"))
+	s := &sessions{app: &app{stderr: new(bytes.Buffer)}, admin: admin.New(&skipping{Catalog: st})}
+	refs, err := s.all(t.Context())
+	require.NoError(t, err)
+	assert.Equal(t, []admin.Ref{{Agent: "a", ID: "active"}, {Agent: "a", ID: "idle"}}, refs)
 }
 
 func TestShow(t *testing.T) {
@@ -193,6 +217,8 @@ func TestVerifyGoesOnPastDamage(t *testing.T) {
 	output := newPath(t)
 	sh.fails(exitBadData, `"one"`, "sessions", "export", "two", "one", "-o", output)
 	assert.Empty(t, filesBeside(t, output))
+	partial, _, _ := sh.run("sessions", "export", "two", "one")
+	on(t, output).piping(partial).fails(exitBadData, "cut short", "sessions", "import")
 	sh.ok("sessions", "delete", "one", "-y")
 }
 

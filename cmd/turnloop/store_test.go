@@ -64,7 +64,9 @@ func TestPasswordsAreNeverRepeated(t *testing.T) {
 		url = strings.ReplaceAll(url, "ADDR", server.Addr)
 		assert.NotContains(t, on(t, url).fails(code, "", "sessions", "list"), "hunter2")
 	}
-	assert.NotContains(t, on(t, "").fails(exitUsage, "***@", "sessions", "list", "redis://:hunter2@"+server.Addr), "hunter2")
+	for _, password := range []string{"hunter2", "a hunter2", "a/hunter2"} {
+		assert.NotContains(t, on(t, "").fails(exitUsage, "***@", "sessions", "list", "redis://:"+password+"@"+server.Addr), "hunter2")
+	}
 	assert.Empty(t, on(t, "redis://:right@"+server.Addr).ids())
 }
 
@@ -88,6 +90,7 @@ func TestPrefix(t *testing.T) {
 	fill(t, redisstore.New(server.Client(t), redisstore.WithPrefix("shop:")), say("a", "", "s", "hi"))
 	sh := on(t, server.URL)
 	assert.Empty(t, sh.ids())
+	sh.fails(exitOK, "check --prefix", "sessions", "verify")
 	assert.Len(t, sh.ids("--prefix", "shop:"), 1)
 	sh.env["TURNLOOP_PREFIX"] = "shop:"
 	assert.Len(t, sh.ids(), 1)

@@ -116,13 +116,6 @@ func TestDeleteAsksAtATerminal(t *testing.T) {
 	assert.Equal(t, []string{"two"}, on(t, path).ids())
 }
 
-func TestAnExportToATerminalIsEscaped(t *testing.T) {
-	t.Parallel()
-	p := atTerminal(t, "sessions", "export", "--all", "--store", fileWith(t, say("a", hostile, hostile, hostile)))
-	assertPrintable(t, strings.ReplaceAll(p.types("", `\u202e`, `"type":"end"`), "\r\n", "\n"))
-	p.exits(exitOK)
-}
-
 func TestAnInterruptedImportLeavesNoFile(t *testing.T) {
 	t.Parallel()
 	for sig, code := range map[os.Signal]int{os.Interrupt: 130, syscall.SIGTERM: 143} {

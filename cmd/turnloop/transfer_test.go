@@ -108,3 +108,29 @@ func TestAFileThatAppearsMeanwhileIsKept(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, "theirs", string(kept))
 }
+
+// The shell checks each output for control characters.
+func TestAnExportEscapesControlsAndKeepsThem(t *testing.T) {
+	t.Parallel()
+	long := strings.Repeat(hostile+"a long state, which the export edits ", 30)
+	from, to := on(t, fileWith(t, say("a", hostile, hostile, long, long+hostile, "pay x\u202e", "fail"+hostile))), on(t, newPath(t))
+	export := from.ok("sessions", "export", "--all")
+	assert.Contains(t, export, `"custom":{"edit":`)
+	to.piping(export).ok("sessions", "import")
+	for _, snapshot := range decode[treeJSON](t, from.ok("sessions", "tree", hostile, "--json")).Snapshots {
+		show := []string{"sessions", "show", hostile, "--json", "--snapshot", snapshot.ID}
+		assert.Equal(t, from.ok(show...), to.ok(show...))
+	}
+}
+
+func TestManySessionsKeepTheirOrder(t *testing.T) {
+	t.Parallel()
+	one := on(t, fileWith(t, say("a", "ann", "s", "hi"))).ok("sessions", "export", "s")
+	var all strings.Builder
+	for i := range 3 * readers {
+		all.WriteString(strings.Replace(one, `"ann"`, fmt.Sprintf(`"%d"`, i), 1))
+	}
+	sh := on(t, newPath(t))
+	sh.piping(all.String()).ok("sessions", "import")
+	assert.Equal(t, all.String(), sh.ok("sessions", "export", "--all"))
+}

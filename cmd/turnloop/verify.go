@@ -48,6 +48,9 @@ func (s *sessions) verify(ctx context.Context, ids []string) (err error) {
 	if err != nil {
 		return err
 	}
+	if len(refs) == 0 {
+		s.noteNone()
+	}
 	result, err := s.verifyEach(ctx, refs, len(ids) > 0)
 	switch {
 	case err != nil:
@@ -68,10 +71,10 @@ func (s *sessions) verifyEach(ctx context.Context, refs []admin.Ref, named bool)
 	progress := s.newProgress()
 	defer progress.end()
 	result := verifyJSON{Damaged: []damageJSON{}}
-	for i, ref := range refs {
-		switch snapshots, err := s.admin.Verify(ctx, ref); {
+	for i, verified := range readAhead(ctx, refs, s.admin.Verify) {
+		switch ref, err := verified.ref, verified.err; {
 		case err == nil:
-			result.Snapshots += snapshots
+			result.Snapshots += verified.value
 		case isBadData(err):
 			result.Damaged = append(result.Damaged, damageJSON{refJSON(ref), failureJSON(err)})
 			if !s.json {
