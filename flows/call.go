@@ -2,11 +2,15 @@ package flows
 
 import (
 	"context"
+	"fmt"
+	"runtime/debug"
 	"slices"
 	"sync"
 	"time"
 
 	"github.com/firebase/genkit/go/ai"
+	"github.com/firebase/genkit/go/core/logger"
+	"github.com/firebase/genkit/go/core/status"
 
 	"github.com/turnloop-go/turnloop/sessionrunner"
 )
@@ -145,7 +149,7 @@ func (c *call) noteAppended(ctx context.Context, p *ai.GenerateParams, next ai.G
 // callModel adds the Extra to a copy of the request, which the loop never sees.
 func (c *call) callModel(ctx context.Context, p *ai.ModelParams, next ai.ModelNext) (*ai.ModelResponse, error) {
 	request := *p.Request
-	request.Messages = c.extra.addTo(request.Messages)
+	request.Messages = withoutBlanks(c.extra.addTo(request.Messages))
 	resp, err := c.ruled(next)(ctx, &ai.ModelParams{Request: &request, Callback: p.Callback})
 	if err == nil && resp != nil {
 		if resp.Request == nil {
@@ -177,7 +181,7 @@ func (c *call) callTool(ctx context.Context, p *ai.ToolParams, next ai.ToolNext)
 	defer c.tools.Done()
 
 	c.announce(ctx, p.Request)
-	result, err := next(ctx, p)
+	result, err := runTool(ctx, p, next)
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if paused, _ := ai.IsToolInterruptError(err); paused {
@@ -186,6 +190,27 @@ func (c *call) callTool(ctx context.Context, p *ai.ToolParams, next ai.ToolNext)
 		results[id] = result
 	}
 	return result, err
+}
+
+// runTool turns a panic into an error. Genkit runs a tool on a goroutine of its
+// own, where a panic would end the process.
+func runTool(ctx context.Context, p *ai.ToolParams, next ai.ToolNext) (_ *ai.MultipartToolResponse, err error) {
+	defer func() {
+		if r := recover(); r != nil {
+			logger.Error(ctx, "a tool panicked", "tool", p.Request.Name, "panic", fmt.Sprint(r), "stack", string(debug.Stack()))
+			err = status.Errorf(status.ErrPanic, "the tool panicked: %v", r)
+		}
+	}()
+	return next(ctx, p)
+}
+
+// refused reports whether the first request was invalid as it stood, so that
+// sending it again cannot help.
+func (c *call) refused(err error) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	name, _ := status.Classified(err)
+	return name == status.InvalidArgument && c.paused == nil && len(c.rounds) <= 1 && c.asking == nil
 }
 
 // resuming reports whether the loop is still at the paused message.

@@ -103,6 +103,23 @@ func (r *rig) model(opts ...ai.GenerateOption) sessionrunner.TurnHandler {
 	return flows.Model(r.g, append(opts, ai.WithTools(r.pay, r.look))...)
 }
 
+// byHand is a handler that calls Generate itself.
+func (r *rig) byHand(opts ...ai.GenerateOption) sessionrunner.TurnHandler {
+	return func(ctx context.Context, _ *sessionrunner.AgentInput, turn sessionrunner.TurnContext) (*sessionrunner.TurnResult, error) {
+		resp, err := genkit.Generate(ctx, r.g, append(opts, ai.WithMessages(turn.Session.Messages()...), ai.WithStreaming(turn.Session.SendModelChunk))...)
+		return sessionrunner.ResultOf(resp), err
+	}
+}
+
+func (r *rig) seed(c *chat.Chat[any], history ...*ai.Message) {
+	r.Helper()
+	_, err := c.Edit(r.Context(), func(_ context.Context, sess *sessionrunner.Session) error {
+		sess.SetMessages(history)
+		return nil
+	})
+	require.NoError(r, err)
+}
+
 func (r *rig) agent(h sessionrunner.TurnHandler, st store.Store) *runtime.Agent[any] {
 	agent := runtime.DefineAgent("agent", h, st)
 	r.Cleanup(func() { assert.NoError(r, agent.Shutdown(context.Background())) })

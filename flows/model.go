@@ -17,12 +17,17 @@ import (
 //
 // A tool's interrupt pauses the turn until a resume answers it. A message that
 // comes instead closes the request as not run. A turn that fails keeps what its
-// tools have finished, and an empty input goes on from there.
+// tools have finished, and an empty input goes on from there. One whose first
+// request the model refuses as invalid is rolled back, message and all.
 //
-// Model panics if g or an option is nil.
+// Model panics if g or an option is nil, or if it cannot read the options of
+// this version of Genkit.
 func Model(g *genkit.Genkit, opts ...ai.GenerateOption) sessionrunner.TurnHandler {
 	if g == nil || slices.Contains(opts, nil) {
 		panic("turnloop: flows.Model was given a nil Genkit or option")
+	}
+	if !slices.Equal(toolNames([]ai.GenerateOption{ai.WithTools(ai.ToolName("probe"))}), []string{"probe"}) {
+		panic("turnloop: flows.Model cannot read ai.WithTools in this version of Genkit: upgrade turnloop, or use the Genkit that its go.mod names")
 	}
 	opts = slices.Clone(opts)
 	own := toolNames(opts)
@@ -54,8 +59,12 @@ func Model(g *genkit.Genkit, opts ...ai.GenerateOption) sessionrunner.TurnHandle
 // name before any hook runs, and has no other way to ask an option what it holds.
 func toolNames(opts []ai.GenerateOption) (names []string) {
 	for _, opt := range opts {
-		field := reflect.Indirect(reflect.ValueOf(opt)).FieldByName("Tools")
-		if !field.IsValid() {
+		fields := reflect.Indirect(reflect.ValueOf(opt))
+		if fields.Kind() != reflect.Struct {
+			continue
+		}
+		field := fields.FieldByName("Tools")
+		if !field.IsValid() || !field.CanInterface() {
 			continue
 		}
 		tools, _ := field.Interface().([]ai.ToolRef)

@@ -47,7 +47,10 @@ func Prompt(g *genkit.Genkit, prompt ai.Prompt, input any) sessionrunner.TurnHan
 			}
 		}
 		request.Use = slices.Concat(refsTo(c.outer(), hooks{Tools: unregistered}), request.Use, refsTo(c.inner()))
-		return genkit.GenerateWithRequest(withGenkit(ctx, g), g, &request, nil, c.send)
+		if ctx = withGenkit(ctx, g); genkit.FromContext(ctx) == nil {
+			return nil, errors.New("flows.Prompt cannot give middleware its Genkit in this version of Genkit: upgrade turnloop")
+		}
+		return genkit.GenerateWithRequest(ctx, g, &request, nil, c.send)
 	}).turn
 }
 

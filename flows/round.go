@@ -154,15 +154,32 @@ func closeRounds(history []*ai.Message) (_ []*ai.Message, changed bool) {
 		if history[i].Role != ai.RoleModel {
 			continue
 		}
-		for _, request := range unanswered(history[i:]) {
-			if i+1 == len(history) || history[i+1].Role != ai.RoleTool {
-				history = slices.Insert(history, i+1, &ai.Message{Role: ai.RoleTool})
-			}
-			history[i+1].Content = append(history[i+1].Content, closeRequest(request))
-			changed = true
+		open := unanswered(history[i:])
+		if len(open) == 0 {
+			continue
 		}
+		if i+1 == len(history) || history[i+1].Role != ai.RoleTool {
+			history = slices.Insert(history, i+1, &ai.Message{Role: ai.RoleTool})
+		}
+		for _, request := range open {
+			history[i+1].Content = append(history[i+1].Content, closeRequest(request))
+		}
+		sortAs(history[i].Content, history[i+1].Content)
+		changed = true
 	}
 	return history, changed
+}
+
+// sortAs puts responses in the order of their requests, which is all that pairs
+// them for Gemini and Ollama.
+func sortAs(requests, responses []*ai.Part) {
+	place := func(response *ai.Part) int {
+		if i := slices.IndexFunc(requests, func(p *ai.Part) bool { return isRequest(p) && idOf(p) == idOf(response) }); i >= 0 {
+			return i
+		}
+		return len(requests)
+	}
+	slices.SortStableFunc(responses, func(a, b *ai.Part) int { return place(a) - place(b) })
 }
 
 // cloneMessage also copies the parts, which Message.Clone shares.

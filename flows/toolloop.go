@@ -65,33 +65,53 @@ type toolLoop struct {
 	streamed atomic.Bool // The model has streamed this round's requests.
 }
 
-// ruled wraps a call of the model in the rules.
+// ruled wraps a call of the model in the rules, and tidies its reply. Requests
+// that were streamed in fragments are streamed once more, whole.
 func (c *call) ruled(next ai.ModelNext) ai.ModelNext {
 	return func(ctx context.Context, p *ai.ModelParams) (*ai.ModelResponse, error) {
 		c.mu.Lock()
 		spent := c.loop.maxRounds > 0 && len(c.rounds) > c.loop.maxRounds
 		c.mu.Unlock()
 		c.loop.streamed.Store(false)
+		var fragmented atomic.Bool
 		send := p.Callback
 		if send != nil {
 			p.Callback = func(ctx context.Context, chunk *ai.ModelResponseChunk) error {
+				if chunk == nil || !slices.ContainsFunc(chunk.Content, isRequest) {
+					return send(ctx, chunk)
+				}
+				shown := *chunk
 				switch {
-				case chunk == nil || !slices.ContainsFunc(chunk.Content, isRequest):
 				case spent: // These will not run.
-					rest := *chunk
-					rest.Content = withoutRequests(chunk.Content)
-					chunk = &rest
-				case slices.ContainsFunc(chunk.Content, isWholeRequest):
+					shown.Content = withoutRequests(chunk.Content)
+				case slices.ContainsFunc(chunk.Content, isFragment):
+					shown.Content = asFragments(chunk.Content)
+					fragmented.Store(true)
+				default:
 					c.loop.streamed.Store(true)
 				}
-				return send(ctx, chunk)
+				return send(ctx, &shown)
 			}
 		}
-		resp, err := next(ctx, p)
-		if err != nil || !spent || len(resp.ToolRequests()) == 0 {
-			return resp, err
+		given, err := next(ctx, p)
+		if err != nil || given == nil {
+			return given, err
 		}
-		return c.cutShort(ctx, *resp)
+		resp := *given
+		resp.Message = tidy(resp.Message, p.Request.Messages)
+		switch requests := resp.ToolRequests(); {
+		case len(requests) == 0:
+		case spent:
+			return c.cutShort(ctx, resp)
+		case fragmented.Load():
+			if c.loop.streamed.Swap(true) { // All came whole, but a tool's text input passes for a fragment.
+				requests = slices.DeleteFunc(requests, func(p *ai.Part) bool { return !isFragment(p) })
+			}
+			if len(requests) > 0 {
+				err = send(ctx, &ai.ModelResponseChunk{Role: ai.RoleModel, Content: requests})
+			}
+		}
+		return &resp, err
 	}
 }
 
@@ -116,7 +136,29 @@ func (c *call) announce(ctx context.Context, request *ai.ToolRequest) {
 	}
 }
 
-func isWholeRequest(p *ai.Part) bool { return isRequest(p) && !p.ToolRequest.Partial }
+// isFragment reports whether a streamed request is still being written. The OpenAI
+// plugin does not say so: it sends pieces of the arguments' JSON as the input.
+func isFragment(p *ai.Part) bool {
+	if !isRequest(p) {
+		return false
+	}
+	_, piece := p.ToolRequest.Input.(string)
+	return piece || p.ToolRequest.Partial
+}
+
+// asFragments returns the parts with each request marked as partial.
+func asFragments(parts []*ai.Part) []*ai.Part {
+	parts = slices.Clone(parts)
+	for i, p := range parts {
+		if isRequest(p) {
+			request := *p.ToolRequest
+			request.Partial = true
+			parts[i] = p.Clone()
+			parts[i].ToolRequest = &request
+		}
+	}
+	return parts
+}
 
 func withoutRequests(parts []*ai.Part) []*ai.Part {
 	return slices.DeleteFunc(slices.Clone(parts), isRequest)

@@ -43,6 +43,9 @@ func (generate generator) turn(ctx context.Context, in *sessionrunner.AgentInput
 	if resp == nil && c.paused == nil {
 		return nil, err // The call never began, so there is nothing to keep.
 	}
+	if c.refused(err) {
+		return nil, err // If the message were kept, every later turn would be refused for it.
+	}
 	added := c.transcript(resp, err)
 	if c.paused == nil {
 		sess.AddMessages(added...)

@@ -24,7 +24,8 @@ func newAsker(caller string, g *genkit.Genkit, instructions string, opts []ai.Ge
 			return "", err
 		}
 		switch resp.FinishReason {
-		case ai.FinishReasonLength, ai.FinishReasonBlocked, ai.FinishReasonInterrupted:
+		case ai.FinishReasonLength, ai.FinishReasonBlocked, ai.FinishReasonInterrupted,
+			ai.FinishReasonOther, ai.FinishReasonAborted, ai.FinishReasonFailed: // Plugins report a broken stream as other.
 			return "", status.Errorf(status.ErrInternal, "the model did not complete its answer: the finish reason is %q", resp.FinishReason)
 		}
 		return resp.Text(), nil

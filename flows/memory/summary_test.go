@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/firebase/genkit/go/ai"
+	"github.com/firebase/genkit/go/genkit"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -119,4 +120,16 @@ func TestASessionDeletedDuringASummaryStaysDeleted(t *testing.T) {
 	assert.Empty(t, keys)
 	send(t, c, "anew")
 	assert.Equal(t, "anew|re anew", stored(t, c))
+}
+
+func TestAnUnfinishedSummaryIsAnError(t *testing.T) {
+	g := genkit.Init(t.Context())
+	for _, reason := range []ai.FinishReason{ai.FinishReasonLength, ai.FinishReasonBlocked, ai.FinishReasonOther} {
+		model := genkit.DefineModelAction(g, "test/"+string(reason), &ai.ModelOptions{Supports: &ai.ModelSupports{Multiturn: true}},
+			func(context.Context, *ai.ModelRequest, any, ai.ModelStreamCallback) (*ai.ModelResponse, error) {
+				return &ai.ModelResponse{Message: ai.NewModelTextMessage("The user"), FinishReason: reason}, nil
+			})
+		_, err := memory.ModelSummarizer(g, ai.WithModel(model))(t.Context(), []*ai.Message{ai.NewUserTextMessage("hi")})
+		assert.ErrorContains(t, err, string(reason))
+	}
 }

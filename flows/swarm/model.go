@@ -1,6 +1,7 @@
 package swarm
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -59,6 +60,8 @@ func Model(g *genkit.Genkit, cfg ModelConfig) Func {
 			return Update{}, status.PublicErrorf(status.ErrFailedPrecondition, "a tool of node %q interrupted, and a swarm does not pause", view.Node)
 		case resp.FinishReason == ai.FinishReasonBlocked:
 			return Update{}, status.PublicErrorf(status.ErrFailedPrecondition, "the model's reply to node %q was blocked", view.Node)
+		case resp.FinishReason == ai.FinishReasonOther: // Plugins report a broken stream or a malformed tool call so.
+			return Update{}, status.Errorf(status.ErrInternal, "the model did not complete its reply to node %q: %s", view.Node, cmp.Or(resp.FinishMessage, "it gave no reason"))
 		}
 		return Update{Messages: []Message{{Kind: cfg.Kind, Text: resp.Text()}}, Halt: cfg.Kind == Answer}, nil
 	}

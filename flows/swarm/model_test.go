@@ -87,6 +87,7 @@ func TestAModelNodeWithoutAReplyFails(t *testing.T) {
 	blocked.FinishReason = ai.FinishReasonBlocked
 	for want, resp := range map[string]*ai.ModelResponse{
 		"blocked":        blocked,
+		"not complete":   {Message: ai.NewModelTextMessage("The ans"), FinishReason: ai.FinishReasonOther},
 		"does not pause": replyWith(ai.NewToolRequestPart(&ai.ToolRequest{Name: "ask", Input: object{}})),
 	} {
 		g := withModel(t, func(*ai.ModelRequest) *ai.ModelResponse { return resp })

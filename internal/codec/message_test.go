@@ -83,6 +83,7 @@ func TestEqualValuesHaveEqualEncodings(t *testing.T) {
 		{json.Number("7"), 7.0},
 		{uint64(1<<53 + 1), int64(1<<53 + 1)},
 		{[]string{"a"}, []any{"a"}},
+		{json.RawMessage(`{"x": 1}`), map[string]any{"x": 1.0}}, // The input of a call by Anthropic's plugin.
 		{&point{1}, map[string]any{"x": 1.0}},
 		{[]any(nil), nil},
 		{map[string]any(nil), nil},

@@ -63,6 +63,11 @@ func (d *Draft) SendModelChunk(ctx context.Context, chunk *ai.ModelResponseChunk
 	if err != nil {
 		return fault.New(fault.ErrInvalidInput, "cannot send %v", err)
 	}
+	for _, p := range copied.Content {
+		if p.IsToolRequest() && p.ToolRequest.Name == "" {
+			p.ToolRequest.Partial = true // The OpenAI plugin streams a call's arguments so, unmarked.
+		}
+	}
 	d.Collect()
 	return d.Host.Emit(ctx, &aix.AgentStreamChunk{ModelChunk: copied})
 }
