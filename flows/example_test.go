@@ -79,3 +79,9 @@ func ExampleDefineFlow() {
 	stop()
 	// Output: s1 You said: hello
 }
+
+func ExampleWithMaxToolRounds() {
+	ctx := flows.WithMaxToolRounds(context.Background(), 3)
+	fmt.Println(flows.MaxToolRoundsFrom(flows.WithMaxToolRounds(ctx, 5))) // The lowest cap holds.
+	// Output: 3
+}

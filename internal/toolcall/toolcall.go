@@ -1,4 +1,3 @@
-// Package toolcall finds the tool requests that a history leaves unanswered.
 package toolcall
 
 import (
