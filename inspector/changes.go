@@ -71,7 +71,8 @@ func (h *handler) changes(ctx context.Context, params url.Values) (any, error) {
 	return view, nil
 }
 
-// messageEdits returns what lies between the start and the end that both share.
+// messageEdits returns what lies between the start and the end that both share, or
+// if that is less, what a sliding window dropped and gained.
 func messageEdits(before, after []*ai.Message) (removed, added entryPage) {
 	start, b, a := 0, len(before), len(after)
 	for start < min(b, a) && reflect.DeepEqual(before[start], after[start]) {
@@ -80,10 +81,16 @@ func messageEdits(before, after []*ai.Message) (removed, added entryPage) {
 	for start < min(b, a) && reflect.DeepEqual(before[b-1], after[a-1]) {
 		b, a = b-1, a-1
 	}
-	span := func(messages []*ai.Message, end int) entryPage {
-		return entryPage{end - start, clipEntries(messageViews(messages, max(start, end-entriesPerPage), end))}
+	for kept := min(len(before), len(after)) - start; kept > len(before)-b; kept-- {
+		if reflect.DeepEqual(before[len(before)-kept:], after[start:start+kept]) {
+			return messageSpan(before, start, len(before)-kept), messageSpan(after, start+kept, len(after))
+		}
 	}
-	return span(before, b), span(after, a)
+	return messageSpan(before, start, b), messageSpan(after, start, a)
+}
+
+func messageSpan(messages []*ai.Message, from, to int) entryPage {
+	return entryPage{to - from, clipEntries(messageViews(messages, max(from, to-entriesPerPage), to))}
 }
 
 func artifactEdits(before, after []*sessionrunner.Artifact) (edits []artifactEdit) {

@@ -59,6 +59,7 @@ type site struct {
 	url  string
 	sent atomic.Int64 // Bytes of all bodies.
 	down atomic.Bool  // Queries fail, as behind a proxy whose server has gone.
+	mute atomic.Bool  // Queries get no answer, as over a connection that has died.
 }
 
 func serve(t *testing.T, st store.Catalog) *site {
@@ -67,6 +68,10 @@ func serve(t *testing.T, st store.Catalog) *site {
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if s.down.Load() {
 			w.WriteHeader(http.StatusBadGateway)
+			return
+		}
+		if s.mute.Load() {
+			<-r.Context().Done()
 			return
 		}
 		h.ServeHTTP(countingWriter{w, &s.sent}, r)
@@ -200,4 +205,10 @@ func (p *tab) click(selector, text string) {
 func (p *tab) press(keys string) {
 	p.t.Helper()
 	p.run(chromedp.KeyEvent(keys))
+}
+
+// poll has the page ask for news now. If it is asking already, its timer does so later.
+func (p *tab) poll() {
+	p.t.Helper()
+	eval[bool](p, `document.dispatchEvent(new Event('visibilitychange'))`)
 }

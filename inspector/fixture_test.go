@@ -76,6 +76,8 @@ func (s *shop) turn(ctx context.Context, in *sessionrunner.AgentInput, _ session
 		err = notes.Set(sess.Session, rest)
 	case "forget":
 		sess.SetMessages(sess.LastMessages(1))
+	case "slide":
+		sess.SetMessages(sess.LastMessages(5))
 	case "wait":
 		select {
 		case <-s.release:

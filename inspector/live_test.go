@@ -20,6 +20,7 @@ func runningTurn(t *testing.T, browser context.Context, s *shop, site *site) {
 	p.see(".entry", "re: wait here")
 	p.wait(`!$('.activity').textContent`)
 	s.say("a", "fail with a notice, which makes the panel smaller")
+	p.poll()
 	p.see(".entry", "re: fail")
 	assert.Less(t, eval[float64](p, `$('.panel').scrollHeight - $('.panel').scrollTop - $('.panel').clientHeight`), 2.0, "it follows the end")
 
@@ -30,6 +31,7 @@ func runningTurn(t *testing.T, browser context.Context, s *shop, site *site) {
 	p.wait(row)
 	before := eval[[]float64](p, places)
 	s.say("a", "fail again")
+	p.poll()
 	p.see(".entry", "re: fail again")
 	assert.Equal(t, before, eval[[]float64](p, places))
 	assert.Equal(t, "Copy link", eval[string](p, `document.activeElement.textContent`))
@@ -43,17 +45,29 @@ func hiddenTab(t *testing.T, browser context.Context, s *shop, site *site) {
 	// Hide the tab as the next poll's timer fires, and count the requests that follow from it.
 	assert.Zero(t, eval[int](p, `new Promise((resolve) => {
 		const {setTimeout, fetch} = window;
-		window.setTimeout = (wake) => setTimeout(() => {
+		window.setTimeout = (wake, delay) => delay > 2000 ? setTimeout(wake, delay) : setTimeout(() => {
 			let requests = 0;
 			window.fetch = () => { requests++; };
 			Object.defineProperty(document, 'hidden', {value: true, configurable: true});
 			wake();
 			setTimeout(() => { Object.assign(window, {setTimeout, fetch}); resolve(requests); });
 		});
+		document.dispatchEvent(new Event('visibilitychange'));
 	})`))
 	s.say("a", "news")
 	eval[bool](p, `(delete document.hidden, document.dispatchEvent(new Event('visibilitychange')))`)
 	p.see(".entry", "re: news")
+}
+
+func silentServer(t *testing.T, browser context.Context, s *shop, site *site) {
+	s.say("a", "hello")
+	p := site.open(t, browser, sessionA)
+	p.see(".entry", "re: hello")
+	site.mute.Store(true)
+	// From here on, the page's wait for an answer ends at once.
+	eval[bool](p, `!!(window.setTimeout = ((set) => (wake, delay) => set(wake, delay === 35000 ? 0 : delay))(setTimeout))`)
+	p.poll()
+	p.see("#trouble", "cannot be reached")
 }
 
 func thousandTurns(t *testing.T, browser context.Context, s *shop, site *site) {
@@ -69,6 +83,7 @@ func thousandTurns(t *testing.T, browser context.Context, s *shop, site *site) {
 	bounded(300 << 10)
 
 	s.say("a", "news")
+	p.poll()
 	p.see(".entry", "re: news")
 	bounded(20 << 10)
 

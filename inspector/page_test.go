@@ -33,6 +33,7 @@ func TestPage(t *testing.T) {
 		"running turn":            runningTurn,
 		"hidden tab":              hiddenTab,
 		"thousand turns":          thousandTurns,
+		"silent server":           silentServer,
 		"graph":                   graph,
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -184,10 +185,12 @@ func emptyAndErrorStates(t *testing.T, browser context.Context, s *shop, site *s
 	site.down.Store(true)
 	visit(sessionA)
 	p.see(".panel", "HTTP 502")
+	p.poll()
 	p.see("#trouble", "Not up to date")
 	site.down.Store(false)
 	p.click("button", "Try again")
 	p.see(".entry", "re: hello")
+	p.poll()
 	p.wait(`$('#trouble').hidden`)
 }
 

@@ -186,3 +186,11 @@ func TestChangesCompareWithTheParent(t *testing.T) {
 	assert.Zero(t, branched.Removed.Total)
 	assert.Equal(t, "write two", branched.Added.Entries[0].Parts[0].Body)
 }
+
+func TestChangesOfASlidingWindowLeaveOutWhatStays(t *testing.T) {
+	s := newShop(t)
+	slid := ask[changes](s, "changes"+inA+"&snapshot="+s.say("a", "one", "two", "three", "slide on"))
+	require.Equal(t, []int{2, 2}, []int{slid.Removed.Total, slid.Added.Total})
+	assert.Equal(t, "one", slid.Removed.Entries[0].Parts[0].Body)
+	assert.Equal(t, "slide on", slid.Added.Entries[0].Parts[0].Body)
+}
