@@ -21,7 +21,7 @@ func NewWriter(out io.Writer, name Name) (*Writer, error) {
 	if err := checkNames(name.Agent, name.Owner, name.ID); err != nil {
 		return nil, err
 	}
-	w := &Writer{out: bufio.NewWriterSize(out, 64<<10), end: endLine{Type: typeEnd}}
+	w := &Writer{out: bufio.NewWriter(out), end: endLine{Type: typeEnd}}
 	return w, w.write(sessionLine{Type: typeSession, Format: formatName, Version: version, Name: name})
 }
 
