@@ -149,6 +149,7 @@ func everyPart() []*ai.Message {
 		ai.NewSystemTextMessage("Be brief."),
 		ai.NewMessage(ai.RoleUser, map[string]any{"serial": big},
 			ai.NewTextPart("naïve 世界 🙂 \x00 \r\n \"<&>\\"),
+			ai.NewTextPart("not UTF-8: \xff"),
 			ai.NewMediaPart("image/png", "data:image/png;base64,AAEC"),
 			ai.NewDataPart(values),
 			ai.NewResourcePart("file:///notes.md"),
