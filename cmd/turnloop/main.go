@@ -90,7 +90,13 @@ func group(cmd *cobra.Command) *cobra.Command {
 		if len(args) == 0 {
 			return nil
 		}
-		if similar := cmd.SuggestionsFor(args[0]); len(similar) > 0 {
+		similar := cmd.SuggestionsFor(args[0])
+		for _, sub := range cmd.Commands() {
+			for _, name := range sub.SuggestionsFor(args[0]) {
+				similar = append(similar, sub.Name()+" "+name)
+			}
+		}
+		if len(similar) > 0 {
 			return fmt.Errorf("unknown command %q: did you mean %s?", args[0], strings.Join(similar, " or "))
 		}
 		return fmt.Errorf("unknown command %q", args[0])

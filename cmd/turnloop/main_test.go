@@ -104,6 +104,7 @@ func TestWrongUsage(t *testing.T) {
 	t.Parallel()
 	for line, want := range map[string]string{
 		"sesions":                           "did you mean sessions?",
+		"verify":                            "did you mean sessions verify?",
 		"sessions lst":                      "did you mean list?",
 		"sessions list":                     "--store or TURNLOOP_STORE",
 		"sessions list --nope":              "turnloop sessions list --help",

@@ -61,7 +61,7 @@ func (l Location) Open(ctx context.Context, access Access) (_ store.Catalog, clo
 		return redisstore.New(client, l.Options...), client.Close, nil
 	}
 	var opts []boltstore.Option
-	if access == Read || access == Write && l.IsNewFile() { // ReadOnly refuses a new file, and says why.
+	if access == Read || access == Write && l.IsNewFile() { // WithReadOnly refuses a new file, and says why.
 		opts = append(opts, boltstore.WithReadOnly())
 	}
 	st, err := boltstore.Open(l.Name, opts...)

@@ -8,6 +8,7 @@ import (
 	"io"
 	"net/url"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -26,6 +27,8 @@ const patience = 5 * time.Second
 
 // clusterParams are in no URL of a single server.
 var clusterParams = []string{"addr", "max_redirects", "read_only", "route_by_latency", "route_randomly"}
+
+var redisScheme = regexp.MustCompile(`(?i)^rediss?://`)
 
 // silence stops go-redis from logging each attempt behind the one error that we return.
 var silence = sync.OnceFunc(logging.Disable)
@@ -72,10 +75,10 @@ func parseURL(raw string) (*url.URL, error) {
 	}
 	var problem string
 	switch {
+	case !redisScheme.MatchString(raw):
+		problem = "invalid URL scheme (use redis:// or rediss://)"
 	case err != nil, strings.Contains(raw, "#"), strings.Contains(u.Path+u.RawQuery, "@"):
 		problem = "it does not parse (check the port, and percent-encode any @ / ? # % or space in a password)"
-	case u.Scheme != "redis" && u.Scheme != "rediss", u.Opaque != "":
-		problem = "invalid URL scheme (use redis:// or rediss://)"
 	case u.Host == "":
 		problem = "it has no host"
 	default:

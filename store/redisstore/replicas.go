@@ -22,7 +22,7 @@ func WithReplicas(n int, timeout time.Duration) Option {
 	if n < 1 || timeout < time.Millisecond {
 		panic(fmt.Sprintf("redisstore.WithReplicas: need 1 replica and 1ms at least, not %d and %v", n, timeout))
 	}
-	return func(s *Store) { s.quorum = &quorum{replicas: n, timeout: timeout, master: masterFinder(s.client)} }
+	return func(c *config) { c.quorum = &quorum{replicas: n, timeout: timeout} }
 }
 
 // quorum is what a commit waits for.

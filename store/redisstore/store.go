@@ -8,9 +8,8 @@ import (
 
 // Store keeps sessions in Redis. It is safe for concurrent use, and needs no closing.
 type Store struct {
+	config
 	client  redis.UniversalClient
-	prefix  string
-	quorum  *quorum // nil unless commits wait for replicas
 	mailbox mailbox
 }
 
@@ -22,13 +21,18 @@ var (
 )
 
 // Option configures a [Store].
-type Option func(*Store)
+type Option func(*config)
+
+type config struct {
+	prefix string
+	quorum *quorum // nil unless commits wait for replicas
+}
 
 // WithPrefix sets the text that starts every key and channel name, "turnloop:"
 // by default. Stores with different prefixes share nothing. Braces and percent
 // signs are percent-encoded, so that sessions spread over a cluster's slots.
 func WithPrefix(prefix string) Option {
-	return func(s *Store) { s.prefix = escapeBraces.Replace(prefix) }
+	return func(c *config) { c.prefix = escapeBraces.Replace(prefix) }
 }
 
 // New returns a store on the client, which it never closes or reconfigures.
@@ -37,9 +41,12 @@ func New(client redis.UniversalClient, opts ...Option) *Store {
 	if client == nil {
 		panic("redisstore.New: the client is nil")
 	}
-	s := &Store{client: client, prefix: "turnloop:"}
+	s := &Store{client: client, config: config{prefix: "turnloop:"}}
 	for _, opt := range opts {
-		opt(s)
+		opt(&s.config)
+	}
+	if s.quorum != nil {
+		s.quorum.master = masterFinder(client)
 	}
 	s.mailbox.client, s.mailbox.channel, s.mailbox.quiet = client, newMailbox(s.prefix), quietTime
 	return s
