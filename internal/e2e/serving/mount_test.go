@@ -66,7 +66,7 @@ func TestARoutingMistakeIsExplained(t *testing.T) {
 	defer server.Close()
 
 	for url, want := range map[string]string{
-		server.URL + "/agents/suport":         `no agent named "suport"`,
+		server.URL + "/agents/billing":        `no agent named "billing"`,
 		server.URL + "/narrow/agents/support": "the paths below the agent's",
 		server.Listener.Addr().String():       "does not start with http://",
 	} {
