@@ -24,7 +24,7 @@ type User struct {
 func NewUser(t *testing.T, env ...string) *User {
 	t.Helper()
 	require.NotEmpty(t, program, "TestMain must call demotest.Main")
-	return &User{Dir: t.TempDir(), t: t, env: append([]string{"SYSTEMROOT=" + os.Getenv("SYSTEMROOT")}, env...)}
+	return &User{Dir: t.TempDir(), t: t, env: append([]string{"SYSTEMROOT=" + os.Getenv("SYSTEMROOT"), "GORACE=atexit_sleep_ms=0"}, env...)}
 }
 
 // Command returns the program, not yet started. It is killed when the test ends.
