@@ -6,6 +6,7 @@ import (
 
 	"github.com/turnloop-go/turnloop/internal/fault"
 	"github.com/turnloop-go/turnloop/sessionrunner"
+	"github.com/turnloop-go/turnloop/store"
 )
 
 // Errors of a send or a read. Match them with errors.Is, in process or over
@@ -37,6 +38,8 @@ var (
 	// ErrBusy means that the session was running another turn, and the send
 	// would not wait, or not any longer.
 	ErrBusy = fault.ErrBusy
+	// ErrQueueFull means that too many sends already wait for the session.
+	ErrQueueFull = store.ErrQueueFull
 	// ErrTurnTimeout means that the turn ran past the agent's time limit.
 	ErrTurnTimeout = fault.ErrTurnTimeout
 	// ErrShuttingDown means that the instance takes no more turns.

@@ -52,7 +52,7 @@ func run(ctx context.Context) error {
 	coach := flows.Model(g, ai.WithSystem("You are a friendly personal trainer. Use the tool to say how long a goal takes."), ai.WithTools(tool))
 
 	// The facts outlast the window, so the model needs only the latest messages.
-	handler := memory.With(memory.Window(coach, memory.Messages(12)), memory.Facts[profile]("profile", g))
+	handler := memory.With(memory.Window(coach, memory.Messages(12)), memory.Facts[profile](g, "profile"))
 
 	agent := runtime.DefineAgent("trainer", handler, st, runtime.WithGenkit(g))
 	defer demo.Shutdown(agent)

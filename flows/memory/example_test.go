@@ -55,7 +55,7 @@ func ExampleFacts() {
 	g := withModel(ctx, func(*ai.ModelRequest) (*ai.Message, error) {
 		return ai.NewModelTextMessage(`{"city": "Oslo", "nights": "unknown"}`), nil
 	})
-	trip := memory.Facts[Trip]("trip", g)
+	trip := memory.Facts[Trip](g, "trip")
 	converse(memory.With(echo, trip), func(sess *sessionrunner.Session) { fmt.Println(trip.Get(sess)) }, "I am going to Oslo.")
 	// Output: {Oslo 0} <nil>
 }

@@ -32,7 +32,7 @@ The schema: `
 // false is an answer. A field tagged `memory:"optional"` is never asked for.
 //
 // Facts panics if T is not a struct with exported fields, or g or an option is nil.
-func Facts[T any](name string, g *genkit.Genkit, opts ...ai.GenerateOption) *Provider[T] {
+func Facts[T any](g *genkit.Genkit, name string, opts ...ai.GenerateOption) *Provider[T] {
 	if t := reflect.TypeFor[T](); !isRecord(t) || len(fieldsOf(t)) == 0 {
 		panic(fmt.Sprintf("turnloop: memory.Facts needs a struct with exported fields, not %v", t))
 	}

@@ -48,10 +48,10 @@ func TestFactsMerge(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			answers, told := []string{c.first, c.second}, ""
-			p := memory.Facts[person]("person", withModel(t.Context(), func(*ai.ModelRequest) (*ai.Message, error) {
+			p := memory.Facts[person](withModel(t.Context(), func(*ai.ModelRequest) (*ai.Message, error) {
 				defer func() { answers = answers[1:] }()
 				return ai.NewModelTextMessage(answers[0]), nil
-			}))
+			}), "person")
 			talk := define(t, memory.With(func(ctx context.Context, _ *input, _ turn) (*result, error) {
 				told = flows.ExtraFrom(ctx).Instructions
 				return nil, nil
@@ -72,7 +72,7 @@ func TestTheUsersWordsStayQuoted(t *testing.T) {
 		requests = append(requests, outline(req.Messages))
 		return ai.NewModelTextMessage(`{"name":` + quoted + `}`), nil
 	})
-	send(t, define(t, memory.With(flows.Model(g), memory.Facts[identity]("who", g)), nil).Chat(), words)
+	send(t, define(t, memory.With(flows.Model(g), memory.Facts[identity](g, "who")), nil).Chat(), words)
 	require.Len(t, requests, 2)
 	assert.Contains(t, requests[0], `{"role":"user","text":`+quoted+`}`)
 	assert.NotContains(t, requests[0], words)
@@ -81,7 +81,7 @@ func TestTheUsersWordsStayQuoted(t *testing.T) {
 
 func TestFactsRefuseWhatTheyCannotUse(t *testing.T) {
 	g := withModel(t.Context(), func(*ai.ModelRequest) (*ai.Message, error) { return ai.NewModelTextMessage("Sorry, no."), nil })
-	assert.Panics(t, func() { memory.Facts[string]("text", g) })
-	_, err := define(t, memory.With(echo, memory.Facts[person]("person", g)), nil).Chat().Send(t.Context(), "hi")
+	assert.Panics(t, func() { memory.Facts[string](g, "text") })
+	_, err := define(t, memory.With(echo, memory.Facts[person](g, "person")), nil).Chat().Send(t.Context(), "hi")
 	require.ErrorContains(t, err, "extracting facts")
 }

@@ -81,7 +81,7 @@ func (a *agents) kiosk() *runtime.Agent[ledger] {
 // coach learns a profile, and summarizes the stored history.
 func (a *agents) coach() (*runtime.Agent[ledger], *memory.Provider[profile]) {
 	g := genkit.Init(a.t.Context())
-	facts := memory.Facts[profile]("profile", g, model(g, func(last *ai.Message) *ai.Part {
+	facts := memory.Facts[profile](g, "profile", model(g, func(last *ai.Message) *ai.Part {
 		switch {
 		case strings.Contains(last.Text(), "I live in Oslo"):
 			return ai.NewTextPart(`{"city":"Oslo"}`)

@@ -10,7 +10,6 @@ import (
 
 	"github.com/turnloop-go/turnloop/chat"
 	"github.com/turnloop-go/turnloop/runtime"
-	"github.com/turnloop-go/turnloop/store"
 )
 
 func TestTheQueueKeepsArrivalOrderAcrossInstances(t *testing.T) {
@@ -35,7 +34,7 @@ func TestTheQueueIsBoundedAndACancelledSendLeavesIt(t *testing.T) {
 		leaving := begin(ctx, b.Chat(inSession), "leaves")
 		<-b.store.queued
 		second := a.enqueue(t, "second")
-		require.ErrorIs(t, b.send(t, "too many").err(), store.ErrQueueFull)
+		require.ErrorIs(t, b.send(t, "too many").err(), chat.ErrQueueFull)
 
 		cancel()
 		require.ErrorIs(t, leaving.err(), context.Canceled)

@@ -140,7 +140,7 @@ func inFrench(next sessionrunner.TurnHandler) sessionrunner.TurnHandler {
 }
 
 func memoryNest(g *genkit.Genkit) sessionrunner.TurnHandler {
-	profile := memory.Facts[Profile]("profile", g)
+	profile := memory.Facts[Profile](g, "profile")
 
 	h := flows.Model(g, ai.WithSystem("You are a personal trainer."))
 	h = memory.Window(h, memory.Tokens(8000, nil))

@@ -42,7 +42,7 @@ func defineSupport(g *genkit.Genkit, st store.Store) *runtime.Agent[any] {
 	})
 
 	turn := flows.Model(g, ai.WithSystem("You are a shop's support agent."), ai.WithTools(refund))
-	turn = memory.With(turn, memory.Facts[Customer]("customer", g))
+	turn = memory.With(turn, memory.Facts[Customer](g, "customer"))
 	return runtime.DefineAgent("support", turn, st, runtime.WithGenkit(g))
 }
 

@@ -74,7 +74,7 @@ func travel(g *genkit.Genkit, bookings *atomic.Int32) sessionrunner.TurnHandler 
 		}
 		return ai.NewTextPart(fmt.Sprintf("%s, after %d messages", city, len(messages)-1))
 	})
-	return memory.With(flows.Model(g, agent, ai.WithTools(book)), memory.Facts[trip]("trip", g, extractor))
+	return memory.With(flows.Model(g, agent, ai.WithTools(book)), memory.Facts[trip](g, "trip", extractor))
 }
 
 func counter(t *testing.T) sessionrunner.TurnHandler {
