@@ -138,7 +138,7 @@ func (s *Store) describe(ctx context.Context, places []listed, first bool) ([]*s
 				if first {
 					at = ""
 				}
-				replies[i] = eval(ctx, pipe, []string{keys[metaKey], keys[marksKey]}, at)
+				replies[i] = eval(ctx, pipe, keys[:marksKey+1], at)
 			}
 		})
 	}

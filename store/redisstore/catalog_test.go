@@ -191,3 +191,20 @@ func TestSessionThatStartedAgainIsListedOnce(t *testing.T) {
 		assert.Len(t, s.list(store.SessionQuery{Owner: &s.key.Owner, Limit: limit}), 1, "pages of %d", limit)
 	}
 }
+
+func TestKeysThatExpireApartAreNoDamage(t *testing.T) {
+	t.Parallel()
+	client := testrig.AnyRedis(t).Client(t)
+	s := newSession(t, client)
+	change := s.hold()
+	change.IdleTTL, change.Release = time.Millisecond, false
+	s.commit(change)
+	assert.Greater(t, client.PExpireTime(t.Context(), s.redisKey("meta")).Val(), client.PExpireTime(t.Context(), s.redisKey("log")).Val())
+	require.NoError(t, s.st.Release(t.Context(), s.key, change.Token))
+	require.NoError(t, client.Del(t.Context(), s.redisKey("log")).Err())
+
+	eventually(t, "it expires", func() bool { return len(s.list(store.SessionQuery{Limit: 1})) == 0 })
+	assert.Zero(t, s.read(store.Query{}).Len)
+	s.turn()
+	assert.Equal(t, 1, s.read(store.Query{}).Len)
+}

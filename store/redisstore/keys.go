@@ -25,9 +25,8 @@ var keyNames = [...]string{
 
 // Indexes of keyNames.
 const (
-	metaKey = iota
-	logKey
-	marksKey
+	logKey   = 1
+	marksKey = 2
 )
 
 // These numbers are part of the layout: every instance must use the same ones.

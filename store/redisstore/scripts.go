@@ -25,8 +25,8 @@ var (
 	confirmScript = newScript("names", "prelude", "barrier", "confirm")
 	deleteScript  = newScript("names", "index", "salvage", "delete")
 
-	describeScript = newScript("salvage", "describe")
-	existsScript   = newScript("exists")
+	describeScript = newScript("names", "salvage", "describe")
+	existsScript   = newScript("names", "salvage", "exists")
 	scanScript     = newScript("scan")
 	scheduleScript = newScript("schedule")
 	dueScript      = newScript("due")

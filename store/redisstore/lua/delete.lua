@@ -19,7 +19,7 @@ for _, follower in ipairs(salvage('ZRANGE', FOLLOWERS, 0, -1) or {}) do
 end
 
 -- The first write is a removal, which maxmemory allows, and which admits the rest.
-local existed = call('UNLINK', META, LOG, MARKS) > 0
+local existed = call('UNLINK', META, LOG, MARKS) > 0 and not hasExpired(meta.entry)
 call('UNLINK', EXPIRIES, QUEUE, TICKETS, FOLLOWERS, EVENTS)
 if meta.entry then
   unlist(meta.entry)

@@ -35,8 +35,16 @@ if not (len and deadline and epoch and idle) or purge == nil or (len > 0 and not
   return redis.error_reply('CORRUPT its meta key cannot be read')
 end
 
+local logged, vouched = 0, false
+if idle > 0 and hasExpired(entry) then
+  redis.pcall('UNLINK', META, LOG, MARKS, EXPIRIES, QUEUE, TICKETS, EVENTS) -- a reader may not be allowed to
+  len, idle, deadline = 0, 0, 0
+  format, arrivals, followed, purge, id, head, entry = false, false, false, false, false, false, false
+else
+  logged, vouched = call('LLEN', LOG), call('HEXISTS', MARKS, '#') == 1
+end
+
 -- From the first record on, marks repeats the name in its field '#', so each of three keys proves that the others should exist.
-local logged, vouched = call('LLEN', LOG), call('HEXISTS', MARKS, '#') == 1
 if len == 0 and (logged > 0 or vouched) then
   return redis.error_reply('MISSING its meta key is gone')
 elseif logged ~= len then

@@ -21,7 +21,7 @@ local function retainEmpty()
 end
 
 -- Ends every write that may make a key or move a lease's end. After records, place is the session's
--- new TIME SESSION AGENT OWNER. With an idle TTL, all keys expire at one instant.
+-- new TIME SESSION AGENT OWNER.
 local function retain(place)
   if len == 0 then return retainEmpty() end
   if not place and idle == 0 then return end
@@ -33,8 +33,9 @@ local function retain(place)
   call('HSET', META, 'entry', x)
   if idle == 0 and was and string.sub(was, 2, 14) == NEVER then return end
 
+  -- A slot's migration shifts each key's TTL a little. Meta goes last, to say that the others are not missing.
   for _, key in ipairs({META, LOG, MARKS, EXPIRIES, QUEUE, TICKETS}) do
-    if idle > 0 then call('PEXPIREAT', key, expiry) else call('PERSIST', key) end
+    if idle > 0 then call('PEXPIREAT', key, expiry + (key == META and 2000 or 1000)) else call('PERSIST', key) end
   end
   local streamed = call('HGET', META, 'streamed')
   if streamed then call('PEXPIREAT', EVENTS, math.min(streamed, expiry)) end
