@@ -39,6 +39,11 @@ type call struct {
 }
 
 func scriptCall(script *luaScript, keys []string, args []any) call {
+	if len(keys) > 1 {
+		// If all its keys exist, a script runs even in a slot that is migrating. It then fails halfway
+		// if it uses a key that it has emptied. So it names one that never exists, and is turned away.
+		keys = append(slices.Clip(keys), keys[0]+":absent")
+	}
 	c := call{class: script.class, script: script, keys: keys, args: args}
 	if len(keys)+len(args) > maxArgs {
 		c.args, c.packed = pack(args), true

@@ -18,8 +18,8 @@ const migrationPatience = 10 * time.Second
 var migrationBackoff = backoff.Policy{Min: 4 * time.Millisecond, Max: 100 * time.Millisecond}
 
 // persist makes a call, again while its slot is moving, and classifies its error.
-// Some of a session's keys never exist, so both nodes turn its scripts away,
-// without running them, until the whole slot has moved.
+// Both nodes turn a session's scripts away, without running them, until the
+// whole slot has moved: see [scriptCall].
 func (s *Store) persist(ctx context.Context, call func() error) error {
 	start := time.Now()
 	for retry := 0; ctx.Err() == nil; retry++ {

@@ -81,20 +81,34 @@ func TestCluster(t *testing.T) {
 		_, err := st.SavePost(ctx, key, store.Post{ID: "a", Value: "v"}, terms)
 		require.NoError(t, err)
 
-		migrating := 0
-		for i, master := range cluster.Masters {
-			from, to := master.Client(t), cluster.Masters[(i+1)%len(cluster.Masters)].Client(t)
-			for _, index := range from.Keys(ctx, prefix+"*:posts").Val() {
-				slot := from.ClusterKeySlot(ctx, index).Val()
-				require.NoError(t, from.Do(ctx, "cluster", "setslot", slot, "migrating", to.Do(ctx, "cluster", "myid").Val()).Err())
-				defer from.Do(ctx, "cluster", "setslot", slot, "stable")
-				migrating++
-			}
-		}
-		require.Equal(t, 1, migrating)
+		_, cancel := beginMigration(t, cluster, prefix+"*:posts")
+		defer cancel()
 		due, err := st.DuePosts(ctx, key.Agent, 1, time.Hour)
 		require.NoError(t, err)
 		assert.Equal(t, []store.Key{key}, due)
+	})
+
+	t.Run("a session that has every key waits for its slot too", func(t *testing.T) {
+		ctx, prefix, key := t.Context(), rand.Text(), store.Key{Agent: "agent"}
+		st := redisstore.New(connect(t), redisstore.WithPrefix(prefix))
+		_, err := st.Acquire(ctx, key, store.Bid{Token: "holder", TTL: time.Hour})
+		require.NoError(t, err)
+		require.NoError(t, st.Commit(ctx, key, store.Change{
+			Token: "holder", Records: []string{"record"}, SessionID: "id", Head: "head",
+			Marks: []store.Mark{{Name: "key", Value: "v", TTL: time.Hour}}, Event: store.Event{Seq: 1, Data: "chunk"}, EventTTL: time.Hour,
+		}))
+		defer st.Listen(func(string) {})()
+		_, err = st.Acquire(ctx, key, store.Bid{Token: "waiter", TTL: time.Hour, Queue: 1, Query: store.Query{Follow: time.Hour}})
+		require.NoError(t, err)
+
+		from, cancel := beginMigration(t, cluster, prefix+"*:meta")
+		defer cancel()
+		require.Len(t, from.Client(t).Keys(ctx, prefix+"*").Val(), 9)
+		released := make(chan error, 1)
+		go func() { released <- st.Release(ctx, key, "waiter") }() // It empties the queue, and then reads it.
+		awaitTryAgains(t, from, 10)
+		cancel()
+		require.NoError(t, <-released)
 	})
 
 	t.Run("wake-ups cross nodes", func(t *testing.T) {
@@ -120,6 +134,21 @@ func TestCluster(t *testing.T) {
 			}
 		}
 	})
+}
+
+// beginMigration marks the slot of the one key that matches as migrating, and moves none of it.
+func beginMigration(t *testing.T, cluster *testrig.Cluster, pattern string) (from *testrig.Redis, cancel func()) {
+	t.Helper()
+	for i, master := range cluster.Masters {
+		ctx, client, to := t.Context(), master.Client(t), cluster.Masters[(i+1)%len(cluster.Masters)].Client(t)
+		if keys := client.Keys(ctx, pattern).Val(); len(keys) == 1 {
+			slot := client.ClusterKeySlot(ctx, keys[0]).Val()
+			require.NoError(t, client.Do(ctx, "cluster", "setslot", slot, "migrating", to.Do(ctx, "cluster", "myid").Val()).Err())
+			return master, func() { assert.NoError(t, client.Do(ctx, "cluster", "setslot", slot, "stable").Err()) }
+		}
+	}
+	require.FailNow(t, "no master has one key like "+pattern)
+	return nil, nil
 }
 
 // awaitTryAgains returns when the server has turned away more scripts than a client alone would repeat.
