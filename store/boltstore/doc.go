@@ -6,7 +6,8 @@
 // due when the file is opened again.
 //
 // One process has the file at a time, and any other gets [ErrLocked]; only
-// [WithReadOnly] stores share it, with each other. Several instances need redisstore.
+// [WithReadOnly] stores share it, with each other. Several instances need
+// redisstore or pgstore.
 //
 // Every stored value has a checksum, and damage is reported as [store.ErrCorrupt]
 // or [store.ErrDataMissing] by the call that meets it. The file is not encrypted,
