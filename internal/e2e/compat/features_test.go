@@ -2,7 +2,9 @@ package compat_test
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
+	"net/http"
 	"path/filepath"
 	"slices"
 	"testing"
@@ -51,6 +53,7 @@ func TestRequestsGoOnAsTheyWere(t *testing.T) {
 			assert.Equal(t, []string{"model"}, o.did(id), "%s was refused again", id)
 		}
 		assert.Equal(t, "[Oslo Rome Bern]", send(t, open(o.Agent, "visitor"), "Bern").Text())
+		assert.Equal(t, "1 messages, 0 summary", send(t, open(o.Agent, "ignored"), "diary").Text(), "the unanswered message is another member's")
 		assert.Len(t, list(t, f.admin, admin.Query{}), len(f.sessions), "a memory is not a session")
 	})
 }
@@ -91,6 +94,46 @@ func TestNamesAndReceiptsAreKept(t *testing.T) {
 		require.NoError(t, err)
 		assert.Equal(t, []string{"mine", "m-2cfc2ac4d74dd8b7aa32", "m-20a5eb5542b27eb303d3", "m-b9231b33f637ee4cfe30"}, each(messages.Messages[:4], chat.MessageID))
 		assert.Equal(t, "[goodbye]", send(t, c, "goodbye", chat.WithEdit("mine")).Text())
+	})
+}
+
+func TestUseChatSendIsLoadedAndWatched(t *testing.T) {
+	eachOffice(t, func(t *testing.T, f *fixture) {
+		o := f.office(nil)
+		var messages []json.RawMessage
+		require.NoError(t, json.Unmarshal([]byte(o.useChat(t, http.MethodGet, "/browsed/messages", "")), &messages))
+		require.Len(t, messages, 2)
+		assert.JSONEq(t, upload, string(messages[0]))
+
+		ctx, cancel := context.WithTimeout(t.Context(), patience)
+		defer cancel()
+		var streamed []string
+		for event, err := range open(o.Agent, "browsed").Watch(ctx, "") {
+			require.NoError(t, err)
+			if event.Live {
+				break
+			}
+			if chunk := event.Chunk; chunk != nil && chunk.Response == nil && chunk.State != nil {
+				streamed = chunk.State.Entries
+			}
+		}
+		if f.hasStreams { // Only the turn's w/ID mark leads a watch to its chunks.
+			assert.Equal(t, []string{"tea"}, streamed)
+		}
+	})
+}
+
+func TestUnansweredRequestsStayClosed(t *testing.T) {
+	eachOffice(t, func(t *testing.T, f *fixture) {
+		o := f.office(nil)
+		for id, how := range map[string]any{"dropped": chat.Cancelled, "lapsed": chat.Expired, "unpaid": chat.Expired} {
+			decisions := head(t, open(o.Agent, id)).Decisions()
+			require.Len(t, decisions, 1, id)
+			assert.Equal(t, how, decisions[0].How)
+		}
+		assert.Equal(t, true, head(t, open(o.Agent, "unpaid")).Messages[2].Content[0].Metadata["turnloop.expired"])
+		c := open(o.Agent, "lapsed")
+		assert.Equal(t, "too late, so May", answer(t, c, pending(t, c).Respond("May")).Text())
 	})
 }
 

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"flag"
+	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
@@ -99,6 +100,8 @@ func work(t *testing.T, st store.Catalog) map[string]string {
 	talk("wordy", filler("word", 50))
 	talk("stepped", "one", "two", "three", "four")
 	send(t, talk("patched", "tea"), "milk sugar", chat.WithKey("key-1"))
+	talk("ignored", "mute")
+	o.useChat(t, http.MethodPost, "", `{"id":"browsed","messages":[`+upload+`]}`)
 
 	c := talk("named")
 	send(t, c, "hello", chat.WithMessageID("mine"))
@@ -118,6 +121,7 @@ func work(t *testing.T, st store.Catalog) map[string]string {
 	require.NoError(t, err)
 	talk("delegated", "scout:pay:fare")
 	talk("overdue", "book")
+	talk("dropped", "book", "book another")
 
 	c = talk("asked", "book")
 	answer(t, c, pending(t, c).Respond("Oslo"))
@@ -164,5 +168,11 @@ func work(t *testing.T, st store.Catalog) map[string]string {
 	c = talk("generated", "hello")
 	go func() { _, _ = c.Send(ctx, "scout:around stall:", chat.WithKey("key-1")) }() // It is cut off.
 	<-stalled
+
+	expiring := []*chat.Chat[ledger]{talk("lapsed", "book"), talk("unpaid", "pay:now")}
+	a.minutes.Add(1)
+	for _, c := range expiring {
+		require.Eventually(t, func() bool { return len(must(c.Snapshot(ctx)).Messages) == 4 }, patience, 10*time.Millisecond)
+	}
 	return keys
 }

@@ -4,9 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"slices"
 	"strings"
 	"sync"
+	"testing"
 	"time"
 
 	"github.com/firebase/genkit/go/ai"
@@ -16,6 +19,7 @@ import (
 
 	"github.com/turnloop-go/turnloop/flows"
 	"github.com/turnloop-go/turnloop/flows/memory"
+	"github.com/turnloop-go/turnloop/flows/router"
 	"github.com/turnloop-go/turnloop/flows/swarm"
 	"github.com/turnloop-go/turnloop/runtime"
 	"github.com/turnloop-go/turnloop/sessionrunner"
@@ -53,11 +57,20 @@ func (a *agents) office(stall func(sessionID, key string), opts ...runtime.Optio
 		Edges: []swarm.Edge{{From: "early", To: "late"}},
 	})
 	require.NoError(a.t, err)
+	desk, err := router.New(router.Config{
+		Members:    []router.Member{{Name: "Mute", Handler: mute}, {Name: "Diary", Handler: summarized()}},
+		Classifier: func(_ context.Context, req router.Request) (string, error) { return req.Message.Text(), nil },
+	})
+	require.NoError(a.t, err)
 	handlers := map[string]sessionrunner.TurnHandler{
 		"stepped": memory.SteppedWindow(loop, memory.Messages(6), memory.Messages(2)),
 		"page":    flows.ClientTools(o.g, loop),
 		"asked":   o.ask,
 		"overdue": o.ask,
+		"dropped": o.ask,
+		"lapsed":  hurry,
+		"ignored": desk,
+		"browsed": patch,
 		"swarm":   hive.Handler(),
 		"retried": failing,
 		"patched": patch,
@@ -92,6 +105,20 @@ func (o *office) did(sessionID string) []string {
 	defer o.mu.Unlock()
 	return slices.Clone(o.done[sessionID])
 }
+
+// useChat makes a request of the AI SDK's, and returns the response's body.
+func (o *office) useChat(t *testing.T, method, path, body string) string {
+	req := httptest.NewRequestWithContext(t.Context(), method, "/agents/office/ai-sdk"+path, strings.NewReader(body))
+	req.Header.Set("Content-Type", "application/json")
+	resp := httptest.NewRecorder()
+	o.Handler(runtime.WithAISDK()).ServeHTTP(resp, req)
+	require.Equal(t, http.StatusOK, resp.Code, resp.Body.String())
+	return resp.Body.String()
+}
+
+// upload is a message of useChat's with metadata and a named file.
+const upload = `{"id":"upload","role":"user","metadata":{"tab":"ü"},"parts":[{"type":"text","text":"tea"},
+	{"type":"file","mediaType":"image/png","filename":"receipt ü.png","url":"data:image/png;base64,AAEC"}]}`
 
 func (o *office) stalled(ctx context.Context, key string) string {
 	o.do(ctx, "stall "+key)
@@ -137,7 +164,11 @@ func (o *office) model(ctx context.Context, req *ai.ModelRequest, _ any, _ ai.Mo
 }
 
 func (o *office) pay(ctx *ai.ToolContext, in errand) (string, error) {
-	if err := sessionrunner.RequireApproval(ctx, nil, sessionrunner.WithHold(), sessionrunner.WithSafeRepeat()); err != nil {
+	terms := []sessionrunner.AskOption{sessionrunner.WithHold(), sessionrunner.WithSafeRepeat()}
+	if in.Task == "now" {
+		terms = append(terms, sessionrunner.WithDeadline(time.Second))
+	}
+	if err := sessionrunner.RequireApproval(ctx, nil, terms...); err != nil {
 		return "", err
 	}
 	if in.Task == "slowly" {
@@ -198,6 +229,23 @@ func (o *office) ask(ctx context.Context, in *sessionrunner.AgentInput, turn ses
 		return nil, err
 	}
 	return say(turn.Session, "%s %d: %s, %s", in.Message.Text(), plan, where, when)
+}
+
+// hurry asks a second question once the first has expired, so the expiry is among its saved results.
+func hurry(ctx context.Context, _ *sessionrunner.AgentInput, turn sessionrunner.TurnContext) (*sessionrunner.TurnResult, error) {
+	_, err := sessionrunner.Ask[string](ctx, "now", "Today?", sessionrunner.WithDeadline(time.Second))
+	if !errors.Is(err, sessionrunner.ErrExpired) {
+		return nil, err
+	}
+	when, err := sessionrunner.Ask[string](ctx, "later", "When?")
+	if err != nil {
+		return nil, err
+	}
+	return say(turn.Session, "too late, so %s", when)
+}
+
+func mute(context.Context, *sessionrunner.AgentInput, sessionrunner.TurnContext) (*sessionrunner.TurnResult, error) {
+	return &sessionrunner.TurnResult{}, nil
 }
 
 // failing keeps a message and fails. The next try of a post then comes without one.
