@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/firebase/genkit/go/ai"
@@ -237,7 +238,7 @@ func TestContentThatDrawsAnOutage(t *testing.T) {
 			{"poison", providers.Say("Hello."), providers.Outage(503), r.model(model), 4},
 			{"Fetch it.", providers.Call("fetch", "{}"), providers.Outage(500), r.ownCall(model, fetch), 4},
 			{"Say it.", providers.Say("poison"), providers.Reply{Text: "It is", End: providers.Dropped}, r.model(model), 5},
-			{strings.Repeat("poison ", 3000), providers.Say("Hello."), providers.Outage(429), r.model(model), 2},
+			{strings.Repeat("poison ", 3000), providers.Say("Hello."), providers.Outage(503), r.model(model), 2},
 		} {
 			s.Respond(func(request *providers.Request) providers.Reply {
 				switch {
@@ -289,6 +290,57 @@ func TestALongOutageLeavesNothingOutWheneverItEnds(t *testing.T) {
 			}
 		}
 	}
+}
+
+func TestAnOutageThatEndsUnevenlyForgetsNothing(t *testing.T) {
+	s := providers.Start(t, providers.OpenAI)
+	r, model := strict(t, s)
+	for pattern := 1; pattern < 1<<5; pattern += 4 { // Each bit fails one call of the turn that probes. The probe gets through.
+		c := r.chat(r.model(model))
+		r.send(c, "I am Ada.")
+		s.Respond(func(*providers.Request) providers.Reply { return providers.Outage(503) })
+		for range 5 {
+			require.Error(t, r.watch(c, say("Try.")).err)
+		}
+		var calls atomic.Int32
+		s.Respond(func(*providers.Request) providers.Reply {
+			if pattern>>(calls.Add(1)-1)&1 == 1 {
+				return providers.Outage(503)
+			}
+			return providers.Say("Hello.")
+		})
+		r.watch(c, say("Now?"))
+		s.Respond(func(*providers.Request) providers.Reply { return providers.Say("Hello.") })
+		r.answeredAtOnce(c, s)
+		assert.False(t, s.Last().Contains("left out"), "%05b", pattern)
+	}
+}
+
+func TestADocumentComesBackWhenALimitOnTokensLifts(t *testing.T) {
+	providers.Each(t, func(t *testing.T, s *providers.Server) {
+		r, model := strict(t, s)
+		c := r.chat(r.model(model))
+		r.send(c, "I am Ada.")
+		s.Respond(func(request *providers.Request) providers.Reply {
+			if request.Contains("clause") {
+				return providers.Outage(429)
+			}
+			return providers.Say("Hello.")
+		})
+		for _, message := range []string{strings.Repeat("clause ", 3000), "Sum it up.", "Hello?"} {
+			require.Error(t, r.watch(c, say(message)).err)
+		}
+		for range 3 {
+			w := r.watch(c, say("Anyone?"))
+			assert.Equal(t, "Hello.", w.text)
+			assert.Len(t, w.problems, 1)
+			assert.True(t, s.Last().Contains("I am Ada.") && s.Last().Contains("Sum it up."))
+		}
+		s.Respond(func(*providers.Request) providers.Reply { return providers.Say("Hello.") })
+		r.answeredAtOnce(c, s)
+		assert.True(t, s.Last().Contains("clause"))
+		assert.False(t, s.Last().Contains("left out"))
+	})
 }
 
 func TestALimitOnTokensForgetsNothing(t *testing.T) {

@@ -119,6 +119,8 @@ func TestRemedies(t *testing.T) {
 	tooLong, rejected := Verdict{Outcome: Rejected, complaint: aboutSize}, Verdict{Outcome: Rejected}
 	trial := model("t")
 	Record{Model: "p/m", LeftOut: &Omissions{For: "p/m", Keep: 1, Once: true}}.Stamp(trial)
+	narrowTrial := model("t")
+	Record{Model: "p/m", LeftOut: &Omissions{For: "p/m", Parts: []PartRef{{Digest: digestOf(ai.NewTextPart("c"))}}, Once: true}}.Stamp(narrowTrial)
 	type list = []*ai.Message
 	for name, tc := range map[string]struct {
 		messages list
@@ -141,8 +143,13 @@ func TestRemedies(t *testing.T) {
 			slices.Concat(list{user("q")}, round("1", long("r", 9000)), round("2", long("s", 4000)), round("3", long("t", 1000))),
 			tooLong, []string{"q call - call s call t", "q call - call - call t"}, false,
 		},
-		"a first block":     {list{user("a"), model("b"), user("q")}, Verdict{Outcome: Blocked}, []string{"- q"}, true},
-		"after a trial":     {list{user("a"), model("b"), user("c"), trial, user("q")}, Verdict{Outcome: Blocked}, []string{"a - c t q", "- q"}, true},
+		"a first block": {list{user("a"), model("b"), user("q")}, Verdict{Outcome: Blocked}, []string{"- q"}, true},
+		"after a trial": {list{user("a"), model("b"), user("c"), trial, user("q")}, Verdict{Outcome: Blocked}, []string{"a - c t q", "- q"}, true},
+		"after a trial without one part": {
+			list{user(long("a", 50_000)), model("b"), user("c"), user("d"), narrowTrial, user("c"), user("q")},
+			Verdict{Outcome: Doubtful}, []string{"a b - d t - q", "- q"}, true,
+		},
+		"a rate limit":      {list{user("a"), model("b"), picture, user("c"), user("q")}, Verdict{Outcome: Doubtful, limited: true}, []string{"a b - c q", "- q"}, false},
 		"a first doubt":     {slices.Concat(list{user("q")}, round("1", "r")), Verdict{Outcome: Doubtful}, nil, false},
 		"a second doubt":    {list{user("a"), model("b"), user("c"), user("q")}, Verdict{Outcome: Doubtful}, []string{"a b - q", "- q"}, true},
 		"a third doubt":     {list{user("a"), model("b"), user("c"), user("d"), user("q")}, Verdict{Outcome: Doubtful}, []string{"a b - - q", "- q"}, true},

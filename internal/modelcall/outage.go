@@ -28,9 +28,9 @@ func (v View) Probe(verdict Verdict) (probe View, due bool) {
 	}
 	switch e := v.evidence(); {
 	case e.failures >= heavyOutageTurns && slices.ContainsFunc(e.unproven, isHeavy):
-	case verdict.limited && (!e.onTrial || len(e.parts(isHeavy)) == 0):
+	case verdict.limited && (e.trial == nil || len(e.parts(isHeavy)) == 0):
 		return View{}, false // A limit on tokens lets a probe through, and stops an honest request.
-	case e.failures >= outageTurns, e.onTrial:
+	case e.failures >= outageTurns, e.trial != nil:
 	case v.Traceless && !e.begun && v.Plugin != "": // A model of the user's own may be a test's script.
 	default:
 		return View{}, false
@@ -44,7 +44,7 @@ func (v View) Probe(verdict Verdict) (probe View, due bool) {
 // with the outage that the probe was to test, its content is suspected.
 func (v Verdict) Despite(outage Verdict) Verdict {
 	if v.Outcome == Outage && outage.Outcome == Outage && v.limited == outage.limited {
-		return Verdict{Outcome: Doubtful, Err: doubtedError{v.Err}}
+		return Verdict{Outcome: Doubtful, Err: doubtedError{v.Err}, limited: v.limited}
 	}
 	return v
 }

@@ -1,6 +1,7 @@
 package modelcall
 
 import (
+	"errors"
 	"reflect"
 	"slices"
 
@@ -22,7 +23,7 @@ const (
 //
 // If unsure is set, an outage may have ended just as a remedy was tried. The first
 // then counts only if the whole request fails again after it. No call is left for
-// that check after the second, which holds [Omissions.Once] unless the turn before needed one too.
+// that check after the second, which holds [Omissions.Once] unless the turn before went as far.
 func (v View) Remedies(verdict Verdict, resumed bool) (remedies []Omissions, unsure bool) {
 	if verdict.Outcome <= Outage {
 		return nil, false
@@ -35,11 +36,17 @@ func (v View) Remedies(verdict Verdict, resumed bool) (remedies []Omissions, uns
 	first := e.likeliest(about, resumed)
 	remedies = []Omissions{first, e.lastResort(first, about)}
 	switch outcome := verdict.Outcome; {
-	case outcome == Rejected, outcome == Blocked && e.failures > 0 && !e.onTrial:
-	case e.onTrial:
+	case outcome == Rejected, outcome == Blocked && e.failures > 0 && e.trial == nil:
+	case verdict.limited: // It may be a limit on tokens, which lasts however often it is tested.
+		remedies = []Omissions{e.without(e.parts(isHeavy)), e.onlyQuestion()}
+		remedies[0].Once, remedies[1].Once = true, true
+	case e.trial != nil:
 		remedies, unsure = []Omissions{e.afterTrial(), e.onlyQuestion()}, true
+		remedies[1].Once = e.trialKeptTurns()
 	case e.failures > 0, e.switched && outcome != Blocked:
-		remedies[0].Once, remedies[1].Once, unsure = e.failures == 0, true, true
+		// Failures that an outage explains are no evidence.
+		remedies[0].Once = e.failures == 0 || errors.As(verdict.Err, &doubtedError{})
+		remedies[1].Once, unsure = true, true
 	case outcome == Blocked && len(e.unproven) > 0:
 		remedies = []Omissions{e.without(e.unproven)}
 	case e.begun, v.Plugin == "":
@@ -69,7 +76,7 @@ type evidence struct {
 	unproven []*ai.Part // What no model has accepted yet, but for the question.
 	failures int        // The turns since a model last answered, not counting this one.
 	switched bool       // Another model gave that answer.
-	onTrial  bool       // That answer's request left something out, for that once.
+	trial    *entry     // That answer, if its request left something out for that once.
 }
 
 func (v View) evidence() *evidence {
@@ -81,7 +88,9 @@ func (v View) evidence() *evidence {
 		case n.Role == ai.RoleModel && !n.record.Refused:
 			accepted = i
 			e.switched = n.record.Model != "" && n.record.Model != v.Model
-			e.onTrial = n.record.isTrial()
+			if e.trial = nil; n.record.isTrial() {
+				e.trial = &e.entries[i]
+			}
 		case n.question, n.Role == ai.RoleUser && !marked:
 			e.question, marked = i, n.question
 		}
@@ -158,13 +167,32 @@ func (e *evidence) onlyQuestion() Omissions {
 	return e.from(e.question, summaries)
 }
 
-// afterTrial is the remedy once a trial has shown that the cause precedes it. It
-// suspects the last reply to a whole request, which no model has taken back, what
-// followed it up to the trial, and the size.
+// trialKeptTurns reports whether the trial left out single parts, and no whole turn.
+func (e *evidence) trialKeptTurns() bool {
+	o := e.trial.record.LeftOut
+	return o.Keep == 0 && len(o.Parts) > 0
+}
+
+// leftOutOfTrial returns the parts that were notes in the trial's request.
+func (e *evidence) leftOutOfTrial() (parts []*ai.Part) {
+	then := e.View
+	then.Messages = then.Messages[:e.trial.at]
+	for _, n := range then.entries(*e.trial.record.LeftOut) {
+		parts = append(parts, filter(n.said, func(p *ai.Part) bool { return !slices.Contains(n.intact, p) })...)
+	}
+	return parts
+}
+
+// afterTrial is the remedy once a trial has shown that the cause precedes it. Unless
+// the trial points to single parts, it suspects the last reply to a whole request,
+// which no model has taken back, what followed it up to the trial, and the size.
 func (e *evidence) afterTrial() Omissions {
 	var suspects []*ai.Part
 	if e.failures > 0 {
 		suspects = slices.Clone(e.unproven)
+	}
+	if e.trialKeptTurns() {
+		return e.without(suspects, e.leftOutOfTrial())
 	}
 	tried, before := false, false // The walk has passed the trial's reply, and its question.
 	for _, n := range slices.Backward(e.entries) {
