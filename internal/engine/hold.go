@@ -60,6 +60,7 @@ type grant struct {
 // lock, so it is given a copy of the target. Pass any grant to take, even beside an error.
 func (h *hold) acquire(t target, label ledger.Label) (grant, error) {
 	e, ctx := h.engine, h.life.ctx
+	label.Announce = h.audience.asked // That never changes, so it needs no lock.
 	w := &lease.Waiter{
 		Key: t.key, Label: label, Policy: h.policy, Query: ledger.Query{SnapshotID: t.pinned, StreamID: label.StreamID, Steps: label.StreamID != "", State: true},
 		Check: func(s *ledger.Session) error { return t.check(s, h.policy) },

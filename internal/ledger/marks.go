@@ -24,11 +24,12 @@ const (
 
 // Label says what the holder of a session's lease is doing.
 type Label struct {
-	Turn     string `json:"turn,omitempty"`  // The snapshot ID that its turn has reserved.
-	Run      string `json:"run,omitempty"`   // Its detached run, if it has one.
-	StreamID string `json:"call,omitempty"`  // Set if others can follow its chunks.
-	Digest   string `json:"print,omitempty"` // Of a keyed send's key and input.
-	Post     bool   `json:"post,omitempty"`  // Its turn is a post's.
+	Turn     string `json:"turn,omitempty"`     // The snapshot ID that its turn has reserved.
+	Run      string `json:"run,omitempty"`      // Its detached run, if it has one.
+	StreamID string `json:"call,omitempty"`     // Set if others can follow its chunks.
+	Digest   string `json:"print,omitempty"`    // Of a keyed send's key and input.
+	Post     bool   `json:"post,omitempty"`     // Its turn is a post's.
+	Announce bool   `json:"announce,omitempty"` // Its turn's stream will begin with the input.
 }
 
 // Encode returns the label's stored form.

@@ -196,7 +196,7 @@ func (w *watcher) reportRunning(ctx context.Context, s *ledger.Session, first bo
 		return err
 	}
 	w.turn.shown = bareStart // It began before anybody watched, so it may never be announced.
-	return w.emit(wire.Event{Start: &wire.TurnStart{TurnID: id, MayFill: s.Holder.StreamID != ""}})
+	return w.emit(wire.Event{Start: &wire.TurnStart{TurnID: id, MayFill: s.Holder.Announce}})
 }
 
 // follow makes a turn the current one, and emits what is new in its stream. The

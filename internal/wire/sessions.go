@@ -108,7 +108,7 @@ type TurnStart struct {
 	// ReplyID is the ID of the first message that the turn adds after its input.
 	ReplyID string `json:"replyId,omitempty"`
 
-	// MayFill says that the turn has a stream with nothing stored yet, so a start with an input may follow.
+	// MayFill says that the turn is announced and has stored nothing yet, so a start with an input may follow.
 	MayFill bool `json:"-"`
 }
 

@@ -8,10 +8,13 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/turnloop-go/turnloop/chat"
 	"github.com/turnloop-go/turnloop/runtime"
 	"github.com/turnloop-go/turnloop/sessionrunner"
 	"github.com/turnloop-go/turnloop/store"
@@ -63,4 +66,21 @@ func TestAReloadBeforeTheStreamIsStoredShowsTheQuestion(t *testing.T) {
 	require.NoError(t, err)
 	require.NoError(t, agent.Shutdown(t.Context()))
 	assert.Contains(t, string(history), "pears")
+}
+
+func TestAReloadDoesNotWaitForATurnThatStoresNoQuestion(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var handler http.Handler
+		agent := runtime.DefineAgent("a", func(context.Context, *sessionrunner.AgentInput, sessionrunner.TurnContext) (*sessionrunner.TurnResult, error) {
+			began, w := time.Now(), httptest.NewRecorder()
+			handler.ServeHTTP(w, httptest.NewRequest(http.MethodGet, "/agents/a/ai-sdk/s/messages", nil))
+			assert.Equal(t, http.StatusOK, w.Code)
+			assert.Zero(t, time.Since(began), "on the bubble's clock, only waiting takes time")
+			return nil, nil
+		}, memstore.New())
+		handler = agent.Handler(runtime.WithAISDK())
+		_, err := agent.Chat(chat.WithSessionID("s")).Send(t.Context(), "pears", chat.WithKey("k"))
+		require.NoError(t, err)
+		require.NoError(t, agent.Shutdown(t.Context()))
+	})
 }
