@@ -2,9 +2,11 @@ package manual_test
 
 import (
 	"io/fs"
+	"log"
 	"log/slog"
 	"os"
 	"path"
+	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
@@ -15,6 +17,12 @@ import (
 )
 
 func TestMain(m *testing.M) {
+	if filepath.Base(os.Args[0]) == weatherServer {
+		if err := serveWeather(); err != nil {
+			log.Fatal(err)
+		}
+		return
+	}
 	slog.SetDefault(slog.New(slog.DiscardHandler))
 	goleak.VerifyTestMain(m)
 }
