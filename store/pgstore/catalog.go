@@ -3,6 +3,7 @@ package pgstore
 import (
 	"context"
 	"fmt"
+	"math"
 	"time"
 
 	"github.com/firebase/genkit/go/core/status"
@@ -11,11 +12,8 @@ import (
 	"github.com/turnloop-go/turnloop/store"
 )
 
-// searchRows is how many sessions one call looks through for those with a status.
-const searchRows = 2000
-
-// summaryColumns are the first that [scanListed] reads.
-const summaryColumns = `agent, owner, tag, session_id, len, updated_at, deadline > now(), status, default_title, title, metadata`
+// summaryColumns are those that [scanListed] reads.
+const summaryColumns = `agent, owner, tag, session_id, len, updated_at, deadline > now(), status, default_title, title, metadata, id`
 
 // Sessions implements [store.Catalog].
 func (s *Store) Sessions(ctx context.Context, query store.SessionQuery) ([]store.Session, string, error) {
@@ -37,24 +35,19 @@ func (s *Store) Summaries(ctx context.Context, query store.SessionQuery, want st
 	if err != nil {
 		return nil, "", err
 	}
+	if len(rows) > query.Limit {
+		rows, next = rows[:query.Limit], rows[query.Limit-1].cursor()
+	}
 	for _, row := range rows {
-		if row.Matches(want) {
-			page = append(page, row.Summary)
-		}
+		page = append(page, row.Summary)
 	}
-	if n := len(rows); n > query.Limit {
-		return page[:query.Limit], rows[query.Limit-1].cursor(), nil
-	} else if n > 0 && rows[n-1].endsSearch {
-		return page, rows[n-1].cursor(), nil
-	}
-	return page, "", nil
+	return page, next, nil
 }
 
 // listed is a row of a listing.
 type listed struct {
 	store.Summary
-	id         int64
-	endsSearch bool // The call looked no further than this session, which need not match.
+	id int64
 }
 
 const cursorFormat = "%d.%d"
@@ -64,7 +57,7 @@ func (l listed) cursor() string { return fmt.Sprintf(cursorFormat, l.UpdatedAt.U
 func scanListed(row pgx.CollectableRow) (l listed, _ error) {
 	var updated *time.Time
 	err := row.Scan(into(&l.Key.Agent), into(&l.Key.Owner), &l.Key.Tag, into(&l.SessionID), &l.Len, &updated, &l.Busy,
-		&l.Status, into(&l.DefaultTitle), into(&l.Title), into(&l.Metadata), &l.id, &l.endsSearch)
+		&l.Status, into(&l.DefaultTitle), into(&l.Title), into(&l.Metadata), &l.id)
 	if updated != nil {
 		l.UpdatedAt = *updated
 	}
@@ -77,12 +70,20 @@ func listing(query store.SessionQuery, want store.Status) (statement, error) {
 	if query.Limit < 1 {
 		return statement{}, status.Errorf(status.ErrInvalidArgument, "a page's limit must be at least 1, not %d", query.Limit)
 	}
-	args := []any{string(want), min(query.Limit, searchRows) + 1, searchRows}
+	args := []any{min(query.Limit, math.MaxInt-1) + 1}
 	bind := func(arg any) string {
 		args = append(args, arg)
 		return placeholder(len(args))
 	}
 	where := "updated_at IS NOT NULL AND turnloop.is_live(turnloop.expiry(s), now())"
+	switch want { // As in store.Summary.Matches.
+	case "":
+	case store.Running:
+		// The server may read every row for this. An index on the lease would make each turn dearer.
+		where += " AND deadline > now()"
+	default:
+		where += " AND deadline <= now() AND status IN ('', " + bind(string(want)) + ")"
+	}
 	if query.Agent != "" {
 		where += " AND agent_key = " + bind(digest([]byte(query.Agent)))
 	}
@@ -97,20 +98,13 @@ func listing(query store.SessionQuery, want store.Status) (statement, error) {
 		}
 		where += " AND (updated_at, id) < (" + bind(time.UnixMicro(micros)) + ", " + bind(id) + ")"
 	}
-	// The CASE is store.Summary.Matches.
-	return sql(`
-		SELECT `+summaryColumns+`, id, n = $3 FROM (
-			SELECT *, row_number() OVER (ORDER BY updated_at DESC, id DESC ROWS UNBOUNDED PRECEDING) AS n
-			FROM turnloop.sessions AS s WHERE `+where+` ORDER BY updated_at DESC, id DESC LIMIT $3
-		) AS searched
-		WHERE n = $3 OR CASE WHEN $1 = '' THEN true WHEN deadline > now() THEN $1 = 'running' ELSE $1 <> 'running' AND status IN ($1, '') END
-		ORDER BY updated_at DESC, id DESC LIMIT $2`, args...), nil
+	return sql(`SELECT `+summaryColumns+` FROM turnloop.sessions AS s WHERE `+where+` ORDER BY updated_at DESC, id DESC LIMIT $1`, args...), nil
 }
 
 // Summary implements [store.Directory].
 func (s *Store) Summary(ctx context.Context, key store.Key) (store.Summary, error) {
 	rows, err := collect(ctx, s.db, sql(`
-		SELECT `+summaryColumns+`, id, false FROM turnloop.sessions AS s
+		SELECT `+summaryColumns+` FROM turnloop.sessions AS s
 		WHERE key = $1 AND (len > 0 OR deadline > now()) AND turnloop.is_live(turnloop.expiry(s), now())`, keyOf(key)), scanListed)
 	if err != nil || len(rows) == 0 {
 		return store.Summary{}, err

@@ -1,7 +1,6 @@
 package pgstore
 
 import (
-	"fmt"
 	"math"
 	"testing"
 
@@ -12,38 +11,55 @@ import (
 	"github.com/turnloop-go/turnloop/store"
 )
 
-func TestASearchGoesOnPastWhatOneCallLooksThrough(t *testing.T) {
+func TestRareStatusesAreFoundBehindManyIdleSessions(t *testing.T) {
 	t.Parallel()
-	const sessions = 2*searchRows + 500
-	st := open(t, testrig.SharedPostgres(t).Pool(t))
-	// All were changed at one instant. Of those at the end of a call's search, one waits and one does not.
-	exec(t, st, fmt.Sprintf(`
-		INSERT INTO turnloop.sessions (key, id, log, agent_key, owner_key, agent, owner, tag, len, updated_at, status)
-		SELECT gen_random_uuid(), -n, -n, turnloop.digest('a'), turnloop.digest(''), 'a', '', n, 1, now(),
-			CASE WHEN n IN (1, %[1]d, %[1]d + 1, %[2]d) THEN 'waiting' ELSE 'idle' END
-		FROM generate_series(1, %[2]d) AS n`, searchRows, sessions))
+	// On the shared server, the long INSERT would keep dead rows in the pages that other tests count.
+	st := open(t, testrig.StartPostgres(t).Pool(t))
+	exec(t, st, "ALTER TABLE turnloop.sessions SET (autovacuum_enabled = off)")
+	// The rare ones were all changed at one instant, so only their IDs order them.
+	exec(t, st, `
+		INSERT INTO turnloop.sessions (key, id, log, agent_key, owner_key, agent, owner, tag, len, updated_at, status, deadline)
+		SELECT gen_random_uuid(), id, id, turnloop.digest('a'), turnloop.digest(''), 'a', '', tag, 1, now() - age, status, now() + lease
+		FROM (
+			VALUES (-1, 'waiting', 'waiting', interval '0', interval '1 day'),
+				(-2, 'failed', 'failed', '0', '1 day'),
+				(-3, 'running', 'idle', '1 hour', '1 day'),
+				(-4, 'resumed', 'waiting', '1 hour', '1 day'),
+				(-5, 'unknown', '', '0', '1 day')
+			UNION ALL SELECT n, 'idle', 'idle', '0', n * interval '1 second' FROM generate_series(1, 40000) AS n
+		) AS s (id, tag, status, lease, age)`)
 
-	list := func(want store.Status, limit int) (tags []string) {
-		query := store.SessionQuery{Agent: "a", Limit: limit}
-		for range 10 {
-			page, next, err := st.Summaries(t.Context(), query, want)
-			require.NoError(t, err)
-			require.LessOrEqual(t, len(page), limit)
-			for _, summary := range page {
-				tags = append(tags, summary.Key.Tag)
-			}
-			if query.After = next; next == "" {
-				return tags
-			}
+	list := func(query store.SessionQuery, want store.Status) (tags []string, next string) {
+		page, next, err := st.Summaries(t.Context(), query, want)
+		require.NoError(t, err)
+		for _, summary := range page {
+			tags = append(tags, summary.Key.Tag)
 		}
-		require.FailNow(t, "the pages never ended")
-		return nil
+		return tags, next
 	}
-	for _, limit := range []int{1, 2, 50, math.MaxInt} {
-		assert.Equal(t, []string{"1", fmt.Sprint(searchRows), fmt.Sprint(searchRows + 1), fmt.Sprint(sessions)}, list(store.Waiting, limit))
+	for want, expected := range map[store.Status][]string{
+		store.Waiting: {"waiting", "unknown"},
+		store.Failed:  {"failed", "unknown"},
+		store.Running: {"running", "resumed"},
+	} {
+		for _, query := range []store.SessionQuery{{Limit: 2}, {Limit: math.MaxInt}, {Agent: "a", Limit: 100}, {Owner: new(string), Limit: 100}} {
+			tags, next := list(query, want)
+			assert.Equal(t, expected, tags)
+			assert.Empty(t, next)
+		}
+		first, next := list(store.SessionQuery{Limit: 1}, want)
+		assert.Equal(t, expected[:1], first)
+		second, next := list(store.SessionQuery{Limit: 1, After: next}, want)
+		assert.Equal(t, expected[1:], second)
+		assert.Empty(t, next)
 	}
-	assert.Empty(t, list(store.Failed, 50))
-	for _, limit := range []int{searchRows - 1, searchRows, math.MaxInt} {
-		assert.Len(t, list("", limit), sessions)
+
+	exec(t, st, "ANALYZE turnloop.sessions")
+	for _, want := range []store.Status{store.Waiting, store.Failed} {
+		for _, agent := range []string{"", "a"} {
+			search, err := listing(store.SessionQuery{Agent: agent, Limit: 100}, want)
+			require.NoError(t, err)
+			assert.Less(t, pages(t, st, search), 20, "a search for %s sessions should read no idle ones", want)
+		}
 	}
 }

@@ -12,6 +12,19 @@ import (
 	"github.com/turnloop-go/turnloop/store"
 )
 
+// pages runs a statement, and returns how many pages of tables and indexes it touched.
+func pages(t *testing.T, st *Store, measured statement) int {
+	t.Helper()
+	var plans []struct {
+		Plan struct {
+			Hit  int `json:"Shared Hit Blocks"`
+			Read int `json:"Shared Read Blocks"`
+		}
+	}
+	require.NoError(t, st.db.run(t.Context(), urgent, sql("EXPLAIN (ANALYZE, BUFFERS, FORMAT JSON) "+measured.sql, measured.args...), &plans))
+	return plans[0].Plan.Hit + plans[0].Plan.Read
+}
+
 // The one connection makes its plans while the tables are known to be tiny, which invites it to read them whole.
 func TestATurnTouchesAsFewPagesAtAnyDepth(t *testing.T) {
 	t.Parallel()
@@ -26,16 +39,6 @@ func TestATurnTouchesAsFewPagesAtAnyDepth(t *testing.T) {
 		}
 		return change
 	}
-	pages := func(measured statement) int {
-		var plans []struct {
-			Plan struct {
-				Hit  int `json:"Shared Hit Blocks"`
-				Read int `json:"Shared Read Blocks"`
-			}
-		}
-		require.NoError(t, st.db.run(t.Context(), urgent, sql("EXPLAIN (ANALYZE, BUFFERS, FORMAT JSON) "+measured.sql, measured.args...), &plans))
-		return plans[0].Plan.Hit + plans[0].Plan.Read
-	}
 	// The least of a few turns leaves out those that split a page or make a plan.
 	turnAt := func(target int) int {
 		change := grow(target - depth)
@@ -47,7 +50,7 @@ func TestATurnTouchesAsFewPagesAtAnyDepth(t *testing.T) {
 			bid.Query = store.Query{Newest: 100, Since: depth - 1, Marks: []string{"s/5", "absent"}}
 			change := grow(1)
 			change.Token, change.Release = bid.Token, true
-			least = min(least, pages(acquireCall(key, bid))+pages(commitCall(key, change)))
+			least = min(least, pages(t, st, acquireCall(key, bid))+pages(t, st, commitCall(key, change)))
 		}
 		require.Equal(t, depth, count(t, st, "turnloop.records"))
 		return least

@@ -14,6 +14,7 @@ import (
 	"github.com/turnloop-go/turnloop/internal/testrig"
 	"github.com/turnloop-go/turnloop/store"
 	"github.com/turnloop-go/turnloop/store/memstore"
+	"github.com/turnloop-go/turnloop/store/pgstore"
 	"github.com/turnloop-go/turnloop/store/redisstore"
 )
 
@@ -26,6 +27,11 @@ func BenchmarkListing(b *testing.B) {
 		{"memstore", func(*testing.B) store.Store { return memstore.New() }},
 		{"boltstore", func(b *testing.B) store.Store { return openFile(b, filepath.Join(b.TempDir(), "db")) }},
 		{"redisstore", func(b *testing.B) store.Store { return redisstore.New(testrig.StartRedis(b).Client(b)) }},
+		{"pgstore", func(b *testing.B) store.Store {
+			st, err := pgstore.New(b.Context(), testrig.StartPostgres(b).Pool(b))
+			require.NoError(b, err)
+			return st
+		}},
 	} {
 		b.Run(backend.name, func(b *testing.B) {
 			st, size, owner := backend.open(b), 0, "0"

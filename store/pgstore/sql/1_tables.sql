@@ -48,6 +48,7 @@ CREATE TABLE turnloop.sessions (
 CREATE INDEX ON turnloop.sessions (updated_at, id) WHERE updated_at IS NOT NULL;
 CREATE INDEX ON turnloop.sessions (agent_key, updated_at, id) WHERE updated_at IS NOT NULL;
 CREATE INDEX ON turnloop.sessions (owner_key, updated_at, id) WHERE updated_at IS NOT NULL;
+CREATE INDEX ON turnloop.sessions (updated_at, id) WHERE updated_at IS NOT NULL AND status <> 'idle';
 CREATE INDEX ON turnloop.sessions (sweep_at) WHERE sweep_at IS NOT NULL;
 
 CREATE TABLE turnloop.records (

@@ -50,6 +50,7 @@ CREATE TABLE "frozen_schema".sessions (
 CREATE INDEX ON "frozen_schema".sessions (updated_at, id) WHERE updated_at IS NOT NULL;
 CREATE INDEX ON "frozen_schema".sessions (agent_key, updated_at, id) WHERE updated_at IS NOT NULL;
 CREATE INDEX ON "frozen_schema".sessions (owner_key, updated_at, id) WHERE updated_at IS NOT NULL;
+CREATE INDEX ON "frozen_schema".sessions (updated_at, id) WHERE updated_at IS NOT NULL AND status <> 'idle';
 CREATE INDEX ON "frozen_schema".sessions (sweep_at) WHERE sweep_at IS NOT NULL;
 
 CREATE TABLE "frozen_schema".records (
