@@ -39,7 +39,7 @@ func withWeather(ctx context.Context, g *genkit.Genkit, serve func(sessionrunner
 	if err != nil {
 		return err
 	}
-	defer client.Disconnect() // Keep the client open while the agent runs.
+	defer func() { _ = client.Disconnect() }() // Keep the client open while the agent runs.
 	found, err := client.GetActiveTools(ctx, g)
 	if err != nil {
 		return err
