@@ -36,7 +36,8 @@ type instance struct {
 // balancer gives each request to the next of its instances.
 type balancer struct {
 	*http.ServeMux
-	url string
+	url   string
+	proxy http.Handler
 
 	mu        sync.Mutex
 	instances []*instance
@@ -47,11 +48,11 @@ type balancer struct {
 func startBalancer(t *testing.T, instances ...*instance) *balancer {
 	b := &balancer{ServeMux: http.NewServeMux(), instances: instances}
 	transport := &http.Transport{}
-	proxy := &httputil.ReverseProxy{Transport: transport, ErrorLog: log.New(t.Output(), "balancer: ", 0), Director: b.direct}
+	b.proxy = &httputil.ReverseProxy{Transport: transport, ErrorLog: log.New(t.Output(), "balancer: ", 0), Director: b.direct}
 	b.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) {
 		// Otherwise a quick answer closes the request's body before the proxy has seen its end.
 		_ = http.NewResponseController(w).EnableFullDuplex()
-		proxy.ServeHTTP(w, r)
+		b.proxy.ServeHTTP(w, r)
 	})
 	b.HandleFunc("/kill", func(http.ResponseWriter, *http.Request) { b.killSender() })
 	server := httptest.NewServer(b)

@@ -15,6 +15,7 @@ import (
 	"regexp"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 
 	"github.com/chromedp/cdproto/input"
@@ -151,6 +152,8 @@ func TestPagesInChromium(t *testing.T) {
 
 // converse uses a page by keyboard. retry does what its user must after a lost connection.
 func converse(t *testing.T, browser context.Context, b *balancer, url string, retry func(tab)) {
+	sendBeforeTheHistoryComes(t, browser, b, url)
+
 	const question = "Count to 9999"
 	p := openTab(t, browser, url+"#long")
 	p.press("#text", question)
@@ -194,6 +197,26 @@ func converse(t *testing.T, browser context.Context, b *balancer, url string, re
 	p.shows("Count to 100", counted(100))
 	p.run(chromedp.Reload())
 	p.shows("Count to 100", counted(100))
+}
+
+func sendBeforeTheHistoryComes(t *testing.T, browser context.Context, b *balancer, url string) {
+	typed := make(chan struct{})
+	var loads atomic.Int32
+	b.HandleFunc("/agents/assistant/ai-sdk/early/messages", func(w http.ResponseWriter, r *http.Request) {
+		if loads.Add(1) > 1 {
+			b.proxy.ServeHTTP(w, r)
+			return
+		}
+		select {
+		case <-typed:
+			fmt.Fprint(w, "[]")
+		case <-r.Context().Done():
+		}
+	})
+	p := openTab(t, browser, url+"#early")
+	p.press("#text", "Count to 3")
+	close(typed)
+	p.shows("Count to 3", counted(3))
 }
 
 func useTheExample(t *testing.T, browser context.Context, url string) {

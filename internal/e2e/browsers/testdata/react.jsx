@@ -2,26 +2,34 @@
 
 import {useChat} from '@ai-sdk/react';
 import {DefaultChatTransport, isToolUIPart, lastAssistantMessageIsCompleteWithApprovalResponses} from 'ai';
-import {useEffect, useState} from 'react';
+import {useEffect, useRef, useState} from 'react';
 import {createRoot} from 'react-dom/client';
 
 const api = '/agents/assistant/ai-sdk';
 
 function useAgent(id) {
   const url = `${api}/${encodeURIComponent(id)}`;
-  const load = async () => {
-    const messages = await (await fetch(`${url}/messages`)).json();
-    chat.setMessages(messages);
-    return messages.at(-1)?.id ?? '';
-  };
+  const load = async () => (await fetch(`${url}/messages`)).json();
   const chat = useChat({
     id,
     transport: new DefaultChatTransport({api}),
     sendAutomaticallyWhen: lastAssistantMessageIsCompleteWithApprovalResponses,
-    onFinish: ({message, isError}) => message.metadata?.stale && !isError && load(),
+    onFinish: async ({message, isError}) => {
+      if (isError || !message.metadata?.stale) return;
+      const messages = await load();
+      chat.setMessages((shown) => (shown.at(-1)?.id === message.id ? messages : shown)); // Unless the user has gone on.
+    },
   });
-  useEffect(() => void load().then((last) => chat.resumeStream({headers: {'Turnloop-Last-Message': last}})), [id]);
-  return {...chat, stop: () => fetch(`${url}/stop`, {method: 'POST'})};
+  const opened = useRef();
+  useEffect(() => {
+    opened.current = load().then((messages) => {
+      chat.setMessages(messages);
+      return chat.resumeStream({headers: {'Turnloop-Last-Message': messages.at(-1)?.id ?? ''}});
+    });
+  }, [id]);
+  // A send waits for the history and for a rejoined turn, which would otherwise overwrite it.
+  const sendMessage = (...args) => opened.current.finally(() => chat.sendMessage(...args));
+  return {...chat, sendMessage, stop: () => fetch(`${url}/stop`, {method: 'POST'})};
 }
 
 const textOf = (message) => message.parts.filter((p) => p.type === 'text').map((p) => p.text).join('');
