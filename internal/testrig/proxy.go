@@ -75,7 +75,7 @@ func StartProxy(t testing.TB, target string) *Proxy {
 }
 
 // Client returns a new Redis client that goes through the proxy, and is closed when the test ends.
-func (p *Proxy) Client(t testing.TB) *redis.Client { return newClient(t, p.Addr) }
+func (p *Proxy) Client(t testing.TB) *redis.Client { return newClient(t, &redis.Options{Addr: p.Addr}) }
 
 // Cut closes every open connection. New ones are still served.
 func (p *Proxy) Cut() {

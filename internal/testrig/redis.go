@@ -91,7 +91,13 @@ func StartMiniredis(t testing.TB) *Redis {
 }
 
 // Client returns a new client, which is closed when the test ends.
-func (r *Redis) Client(t testing.TB) *redis.Client { return newClient(t, r.Addr) }
+func (r *Redis) Client(t testing.TB) *redis.Client {
+	options := &redis.Options{Addr: r.Addr}
+	if r.command == nil { // Under the race detector, miniredis can take seconds over a pipeline of scripts.
+		options.ReadTimeout = patience
+	}
+	return newClient(t, options)
+}
 
 // Kill ends the server as kill -9 does, and waits until it is gone.
 func (r *Redis) Kill() {
@@ -137,8 +143,8 @@ func newRedis(t testing.TB, addr string) *Redis {
 	return &Redis{Addr: addr, URL: "redis://" + addr, t: t}
 }
 
-func newClient(t testing.TB, addr string) *redis.Client {
-	client := redis.NewClient(&redis.Options{Addr: addr})
+func newClient(t testing.TB, options *redis.Options) *redis.Client {
+	client := redis.NewClient(options)
 	t.Cleanup(func() { _ = client.Close() }) // the test may have closed it
 	return client
 }
