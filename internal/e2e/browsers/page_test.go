@@ -214,9 +214,14 @@ func sendBeforeTheHistoryComes(t *testing.T, browser context.Context, b *balance
 		}
 	})
 	p := openTab(t, browser, url+"#early")
+	p.wait(`!new MutationObserver(() => {
+		window.shown ||= Boolean($('article.user'));
+		window.lost ||= shown && !$('article.user');
+	}).observe(document.body, {childList: true, subtree: true})`)
 	p.press("#text", "Count to 3")
 	close(typed)
 	p.shows("Count to 3", counted(3))
+	assert.False(t, chromium.Eval[bool](t, p.ctx, "lost"), "the question vanished")
 }
 
 func useTheExample(t *testing.T, browser context.Context, url string) {
