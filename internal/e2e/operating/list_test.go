@@ -41,12 +41,19 @@ func BenchmarkListing(b *testing.B) {
 				for _, query := range []struct {
 					name string
 					admin.Query
-				}{{"all", admin.Query{}}, {"agent", admin.Query{Agent: "1"}}, {"owner", admin.Query{Owner: &owner}}, {"waiting", admin.Query{Status: store.Waiting}}} {
+					found int
+				}{
+					{"all", admin.Query{}, 100},
+					{"agent", admin.Query{Agent: "1"}, 100},
+					{"owner", admin.Query{Owner: &owner}, 100},
+					{"waiting", admin.Query{Status: store.Waiting}, 100},
+					{"running", admin.Query{Status: store.Running}, 0}, // With none to find, a search cannot stop early.
+				} {
 					b.Run(strconv.Itoa(size)+"/"+query.name, func(b *testing.B) {
 						for op := operator(st); b.Loop(); {
 							page, _, err := op.Sessions(b.Context(), query.Query)
 							require.NoError(b, err)
-							require.Len(b, page, 100)
+							require.Len(b, page, query.found)
 						}
 					})
 				}
