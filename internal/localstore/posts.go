@@ -84,10 +84,13 @@ func (s *Store) DuePosts(ctx context.Context, agent string, limit int, postpone 
 }
 
 // restorePosts indexes an earlier process's posts. It reports damage only once, so
-// that one bad session does not hold up the rest.
+// that one bad session does not hold up the rest. Other callers wait for it, because
+// a second pass would offer again the sessions that were taken after the first.
 func (s *Store) restorePosts(ctx context.Context) error {
+	s.restoring.Lock()
+	defer s.restoring.Unlock()
 	keeper, lasting := s.backend.(PostKeeper)
-	if !lasting || s.postsRestored.Load() {
+	if !lasting || s.postsRestored {
 		return nil
 	}
 	keys, damage := keeper.Posted()
@@ -106,7 +109,7 @@ func (s *Store) restorePosts(ctx context.Context) error {
 			return err
 		}
 	}
-	s.postsRestored.Store(true)
+	s.postsRestored = true
 	return damage
 }
 

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -23,7 +24,8 @@ type Store struct {
 	posts     postIndex
 	closed    atomic.Bool
 
-	postsRestored atomic.Bool
+	restoring     sync.Mutex // Guards postsRestored. It is taken around a session's lock.
+	postsRestored bool
 }
 
 // New returns a store that is the backend's only user.

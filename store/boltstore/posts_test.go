@@ -1,7 +1,11 @@
 package boltstore_test
 
 import (
+	"errors"
 	"path/filepath"
+	"slices"
+	"strconv"
+	"sync"
 	"testing"
 	"time"
 
@@ -37,4 +41,31 @@ func TestPostsKeepTheirTimesAcrossARestart(t *testing.T) {
 	require.NoError(t, err)
 	require.Len(t, later, 1)
 	assert.Greater(t, later[0].Delay, 30*time.Minute)
+}
+
+func TestTheFirstCallersAfterARestartGetDifferentSessions(t *testing.T) {
+	t.Parallel()
+	path := filepath.Join(t.TempDir(), "posts.db")
+	st, err := boltstore.Open(path)
+	require.NoError(t, err)
+	keys := make([]store.Key, 40)
+	for i := range keys {
+		keys[i] = store.Key{Agent: "agent", Tag: strconv.Itoa(i)}
+		_, err := st.SavePost(t.Context(), keys[i], store.Post{ID: "id", Value: "v"}, store.PostTerms{Limit: 1, Start: true})
+		require.NoError(t, err)
+	}
+	require.NoError(t, st.Close())
+
+	for range 20 {
+		st, err := boltstore.Open(path)
+		require.NoError(t, err)
+		got, errs := make([][]store.Key, 4), make([]error, 4)
+		var callers sync.WaitGroup
+		for i := range got {
+			callers.Go(func() { got[i], errs[i] = st.DuePosts(t.Context(), "agent", len(keys), time.Hour) })
+		}
+		callers.Wait()
+		require.NoError(t, errors.Join(append(errs, st.Close())...))
+		require.ElementsMatch(t, keys, slices.Concat(got...))
+	}
 }
