@@ -65,7 +65,8 @@ func TestTheFirstCallersAfterARestartGetDifferentSessions(t *testing.T) {
 			callers.Go(func() { got[i], errs[i] = st.DuePosts(t.Context(), "agent", len(keys), time.Hour) })
 		}
 		callers.Wait()
-		require.NoError(t, errors.Join(append(errs, st.Close())...))
+		require.NoError(t, st.Close())
+		require.NoError(t, errors.Join(errs...))
 		require.ElementsMatch(t, keys, slices.Concat(got...))
 	}
 }
