@@ -158,7 +158,7 @@ func (s *Store) send(ctx context.Context, trip []*call, shared bool, eval evalMe
 	if waits { // One WAIT covers all that its connection wrote before it.
 		wait = pipe.Do(ctx, "wait", s.quorum.replicas, s.quorum.timeout.Milliseconds())
 	}
-	_, failure := pipe.Exec(ctx)
+	failure := s.exec(ctx, pipe)
 	for i, c := range trip {
 		c.reply, c.err, c.wait = cmds[i].Val(), cmds[i].Err(), wait
 		if c.reply == nil { // A connection that could not log in leaves no error on its commands.

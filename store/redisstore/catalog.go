@@ -177,7 +177,6 @@ func (s *Store) pipeline(ctx context.Context, queue func(redis.Pipeliner)) error
 		pipe := s.client.Pipeline()
 		pipe.Time(ctx) // A cluster client may send a pipeline that only reads to lagging replicas.
 		queue(pipe)
-		_, err := pipe.Exec(ctx)
-		return err
+		return s.exec(ctx, pipe)
 	})
 }

@@ -44,10 +44,37 @@ func (s *Store) persist(ctx context.Context, call func() error) error {
 
 // slotIsMoving counts redirections too, since the client follows only a few.
 func slotIsMoving(err error) bool {
+	return isRedirection(err) || redis.IsTryAgainError(err)
+}
+
+func isRedirection(err error) bool {
 	_, moved := redis.IsMovedError(err)
 	_, asked := redis.IsAskError(err)
-	return moved || asked || redis.IsTryAgainError(err)
+	return moved || asked
 }
+
+// exec sends a pipeline, and returns its first error.
+func (s *Store) exec(ctx context.Context, pipe redis.Pipeliner) error {
+	if _, cluster := s.client.(*redis.ClusterClient); cluster {
+		cmds := pipe.Cmds()
+		for i, cmd := range cmds {
+			cmds[i] = redirectable{cmd}
+		}
+		pipe.Discard()
+		if err := pipe.BatchProcess(ctx, cmds...); err != nil {
+			return err
+		}
+	}
+	_, err := pipe.Exec(ctx)
+	return err
+}
+
+// redirectable is a command that stops a cluster client from repeating its batch once it has been
+// redirected. The client would send it to two nodes at once, and both replies would race to fill it.
+// go-redis mends that in 9.24, which needs Go 1.26.
+type redirectable struct{ redis.Cmder }
+
+func (c redirectable) NoRetry() bool { return isRedirection(c.Err()) }
 
 // cannotFollow reports whether a client that knows nothing of clusters was sent to another node.
 func (s *Store) cannotFollow(err error) bool {
