@@ -168,7 +168,7 @@ func (h host) Desk() (draft.Desk, error) {
 	if t.desk == nil {
 		t.desk = &posts.Desk{
 			Office: inv.engine.office, Key: inv.hold.key, Draft: inv.draft, Job: t.job,
-			Commit: func(ctx context.Context, change store.Change) error { return inv.hold.noteStore(l.Commit(ctx, change)) },
+			Commit: l.Commit, Report: inv.hold.noteStore,
 		}
 	}
 	return t.desk, nil

@@ -65,6 +65,8 @@ type Desk struct {
 	Draft  *draft.Draft
 	Commit Commit
 	Job    *Job // Nil unless the turn is a post's.
+	// Report passes on the result of each call to the store, so that the turn learns of an outage.
+	Report func(error) error
 
 	mu sync.Mutex // Makes reading the posts and writing a note one step.
 }
@@ -93,7 +95,7 @@ func (d *Desk) pending(ctx context.Context) ([]entry, error) {
 		}
 	}
 	slices.SortStableFunc(entries, func(a, b entry) int { return cmp.Compare(max(a.Delay, 0), max(b.Delay, 0)) })
-	return entries, err
+	return entries, d.Report(err)
 }
 
 func (d *Desk) write(ctx context.Context, n note) error {
@@ -146,7 +148,7 @@ func (d *Desk) receipt(ctx context.Context, id string) (string, error) {
 	}
 	marks, err := d.Office.Ledger.Marks(ctx, d.Key, receiptPrefix+id)
 	if err != nil {
-		return "", err
+		return "", d.Report(err)
 	}
 	return marks[0], nil
 }
@@ -157,7 +159,8 @@ func (d *Desk) List(ctx context.Context) ([]wire.Post, error) {
 	if err != nil {
 		return nil, err
 	}
-	return d.Office.describe(ctx, d.Key, entries)
+	posts, err := d.Office.describe(ctx, d.Key, entries)
+	return posts, d.Report(err)
 }
 
 // Cancel implements draft.Desk.
@@ -188,7 +191,7 @@ func (d *Desk) Steer(ctx context.Context) (messages []*ai.Message, _ error) {
 	}
 	posts, err := d.Office.describe(ctx, d.Key, entries)
 	if err != nil {
-		return nil, err
+		return nil, d.Report(err)
 	}
 	var change store.Change
 	for _, e := range entries {
@@ -198,7 +201,7 @@ func (d *Desk) Steer(ctx context.Context) (messages []*ai.Message, _ error) {
 	if err := d.Commit(ctx, change); errors.Is(err, store.ErrConflict) {
 		return nil, nil // One was just cancelled. The rest wait for the next round.
 	} else if err != nil {
-		return nil, err
+		return nil, d.Report(err)
 	}
 	for _, post := range posts {
 		if err := d.write(ctx, note{Remove: post.ID, Steer: true}); err != nil {
