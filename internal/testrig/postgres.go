@@ -33,6 +33,7 @@ type Postgres struct {
 	Password string
 
 	bin, dir string
+	own      bool // It belongs to one test.
 	// janitor is a shell that stops the server and removes its files once its input is
 	// closed, which also happens when the test process ends, however it ends.
 	janitor *exec.Cmd
@@ -60,6 +61,7 @@ func StartPostgres(t testing.TB, settings ...string) *Postgres {
 	t.Helper()
 	p, err := startPostgres(t, postgresPrograms(t), settings)
 	require.NoError(t, err)
+	p.own = true
 	t.Cleanup(p.remove)
 	return p
 }
@@ -152,7 +154,7 @@ func (p *Postgres) WriteFile(t testing.TB, name string, data []byte) {
 // even the WAL in its buffers, and must recover when it starts again.
 func (p *Postgres) Kill(t testing.TB) {
 	t.Helper()
-	require.NotSame(t, sharedPostgres.server, p, "only a server from StartPostgres can be killed")
+	require.True(t, p.own, "only a server from StartPostgres can be killed")
 	if p.run("pg_ctl", "status", "-D", "data") == nil {
 		require.NoError(t, p.run("pg_ctl", "stop", "-D", "data", "-m", "immediate"))
 	}
