@@ -25,7 +25,8 @@ var (
 
 // Reindex puts back in the list every session that the index has lost, as to an
 // eviction, and returns how many that was. It is safe while turns run. It reads
-// every key's name with SCAN, which the ACL must allow.
+// every key's name with SCAN, which the ACL must allow. A failover, a restart or
+// a slot's move meanwhile can hide sessions from SCAN, so run it again after one.
 func (s *Store) Reindex(ctx context.Context) (restored int, err error) {
 	var count atomic.Int64
 	scan := func(ctx context.Context, server *redis.Client) error { return s.reindexOn(ctx, server, &count) }

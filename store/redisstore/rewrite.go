@@ -44,14 +44,18 @@ func stagingKeys(prefix string, key store.Key) []string {
 // Marks implements [store.Rewriter].
 func (s *Store) Marks(ctx context.Context, key store.Key) (map[string]string, error) {
 	marks := map[string]string{}
-	for cursor := "0"; ; {
-		reply, err := s.run(ctx, marksScript, key, cursor)
+	for cursor, order := "0", ""; ; {
+		reply, err := s.run(ctx, marksScript, key, cursor, order)
 		if err != nil {
 			return nil, err
 		}
 		items, _ := reply.([]any)
 		r := replyReader{items: items}
 		cursor = next[string](&r)
+		if latest := next[string](&r); latest != order {
+			order = latest
+			clear(marks) // The scan has started again.
+		}
 		for pair := range slices.Chunk(nextList(&r, next[string]), 2) {
 			marks[strings.TrimPrefix(pair[0], markField(""))] = pair[len(pair)-1]
 		}

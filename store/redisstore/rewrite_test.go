@@ -4,9 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -130,6 +132,32 @@ func TestALongRewriteUnderAnACLWithoutRename(t *testing.T) {
 	assert.Equal(t, rewrite.Records, records)
 	assert.Equal(t, 2001, s.read(store.Query{}).Len)
 	assert.Empty(t, s.stagedKeys())
+}
+
+// A slot's move, a failover and a restart each put the marks in another process, which orders them differently.
+func TestMarksAreWholeWhenAnotherServerTakesOver(t *testing.T) {
+	t.Parallel()
+	first, second := testrig.StartRedis(t).Client(t), testrig.StartRedis(t).Client(t)
+	var s *session
+	var rewrite store.Rewrite
+	for _, client := range []redis.UniversalClient{second, first} {
+		s = newSession(t, client)
+		rewrite = longRewrite(s.hold().Token, 2000)
+		require.NoError(t, s.st.Rewrite(t.Context(), s.key, rewrite))
+		require.NoError(t, client.ScriptLoad(t.Context(), marksScript.source).Err())
+	}
+	var pages atomic.Int32
+	first.AddHook(aroundCommands(func(cmd redis.Cmder, send func() error) error {
+		if runs(cmd, marksScript) && pages.Add(1) > 4 {
+			return second.Process(t.Context(), cmd)
+		}
+		return send()
+	}))
+
+	marks, err := s.st.Marks(t.Context(), s.key)
+	require.NoError(t, err)
+	assert.Greater(t, pages.Load(), int32(4))
+	assert.True(t, maps.Equal(rewrite.Set, marks), "got %d of %d marks", len(marks), len(rewrite.Set))
 }
 
 // BenchmarkRewrite also reports how long the swap takes, which is the longest that Redis is blocked.

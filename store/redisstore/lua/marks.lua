@@ -1,14 +1,23 @@
 -- Returns a page of a session's live marks.
 --
 -- KEYS    as in names.lua
--- ARGV    the cursor, which is 0 at first
--- Result  the next cursor, which is 0 at the end, and {field, value, ...}
+-- ARGV    the cursor and the order of the last result, which are 0 and empty at first
+-- Result  the next cursor, which is 0 at the end; the order; and {field, value, ...}
+--
+-- Each Redis process orders a hash in its own way, so a cursor would skip marks after a failover, a restart or a
+-- slot's move. The first few fields stand for the order. If they have changed, the result is the first page again.
 
-if not format then return {'0', {}} end
+if not format then return {'0', '', {}} end
 
-local page = redis.pcall('HSCAN', MARKS, ARGV[1], 'COUNT', 250)
-if page.err then page = {'0', call('HGETALL', MARKS)} end -- The first release's ACL lacks HSCAN.
-local cursor, found = unpack(page)
+local cursor, order, found = '0', '', nil
+local start = redis.pcall('HSCAN', MARKS, 0, 'COUNT', 16)
+if start.err then -- The first release's ACL lacks HSCAN.
+  found = call('HGETALL', MARKS)
+else
+  for i = 1, #start[2], 2 do order = redis.sha1hex(order .. start[2][i]) end
+  cursor, found = unpack(call('HSCAN', MARKS, order == ARGV[2] and ARGV[1] or 0, 'COUNT', 250))
+end
+
 local live = {}
 for i = 1, #found, 2 do
   local expiry = purge and purge <= now and call('ZSCORE', EXPIRIES, found[i])
@@ -17,4 +26,4 @@ for i = 1, #found, 2 do
     live[#live + 1] = found[i + 1]
   end
 end
-return {cursor, live}
+return {cursor, order, live}
