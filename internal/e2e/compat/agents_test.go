@@ -42,6 +42,7 @@ type agents struct {
 	store   store.Store
 	minutes atomic.Int64 // On their clock.
 	charges atomic.Int64 // How often a job's step has run.
+	defined []*runtime.Agent[ledger]
 }
 
 func lasting(opts ...runtime.Option) []runtime.Option {
@@ -53,8 +54,16 @@ func owned(context.Context) (string, error) { return owner, nil }
 func (a *agents) define(name string, h sessionrunner.TurnHandler, opts ...runtime.Option) *runtime.Agent[ledger] {
 	now := func() time.Time { return firstDay.Add(time.Duration(a.minutes.Load()) * time.Minute) }
 	agent := runtime.DefineCustomAgent(name, sessionrunner.Loop[ledger](h), a.store, lasting(append(opts, runtime.WithClock(now))...)...)
-	a.t.Cleanup(func() { assert.NoError(a.t, agent.Shutdown(context.Background())) })
+	a.defined = append(a.defined, agent)
+	a.t.Cleanup(a.shutdown)
 	return agent
+}
+
+func (a *agents) shutdown() {
+	for _, agent := range a.defined {
+		assert.NoError(a.t, agent.Shutdown(context.Background()))
+	}
+	a.defined = nil
 }
 
 func (a *agents) clerkTurn() sessionrunner.TurnHandler {

@@ -100,6 +100,7 @@ func (s source) run(t *testing.T, dir format, test func(*testing.T, *fixture)) {
 		f.minutes.Store(1000)
 		dir.decode(t, "sessions.json", &f.sessions)
 		test(t, f)
+		f.shutdown() // Or a post's turn could be saved between two reads of the check.
 		f.requireKept(t)
 	})
 }
