@@ -1,11 +1,11 @@
 -- Returns a page of a session's live marks.
 --
 -- KEYS    as in names.lua
--- ARGV    the cursor and the order of the last result, which are 0 and empty at first
--- Result  the next cursor, which is 0 at the end; the order; and {field, value, ...}
+-- ARGV    cursor and order, as the previous page returned them; 0 and '' for the first page
+-- Result  the next cursor, which is 0 at the end; order; and {field, value, ...}
 --
--- Each Redis process orders a hash in its own way, so a cursor would skip marks after a failover, a restart or a
--- slot's move. The first few fields stand for the order. If they have changed, the result is the first page again.
+-- Each Redis process orders a hash in its own way, so an old cursor would skip marks after a failover, a restart or a
+-- slot's move. To notice that, order is a digest of the first few fields. If it changes, the scan starts again.
 
 if not format then return {'0', '', {}} end
 
