@@ -119,14 +119,16 @@ func counted(n int) string {
 	return text.String() + "done."
 }
 
-func TestTheManualHasTheTestedHook(t *testing.T) {
+func TestTheManualHasTheTestedHooks(t *testing.T) {
 	manual, err := os.ReadFile("../../../docs/browser.md")
 	require.NoError(t, err)
 	source, err := os.ReadFile("testdata/react.jsx")
 	require.NoError(t, err)
-	hook := regexp.MustCompile("(?s)```jsx\\s+(.+?)```").FindSubmatch(manual)
-	require.NotNil(t, hook)
-	assert.Contains(t, string(source), string(hook[1]))
+	hooks := regexp.MustCompile("(?s)```jsx\\s+(.+?)```").FindAllSubmatch(manual, -1)
+	require.NotEmpty(t, hooks)
+	for _, hook := range hooks {
+		assert.Contains(t, string(source), string(hook[1]))
+	}
 }
 
 func TestPagesInChromium(t *testing.T) {
@@ -146,8 +148,23 @@ func TestPagesInChromium(t *testing.T) {
 		require.NoError(t, os.WriteFile(filepath.Join(dir, "index.html"), []byte(`<!doctype html><meta charset="utf-8"><body><script src="react.js"></script>`), 0o600))
 		b := startWebchat(t, program)
 		b.Handle("/react/", http.StripPrefix("/react", http.FileServer(http.Dir(dir))))
+		pollForAnotherTab(t, browser, b.url+"/react/")
 		converse(t, browser, b, b.url+"/react/", func(p tab) { p.press("#retry", "") })
 	})
+}
+
+const booked = "Gladly. I need your approval first.Your table for 2 is booked for 19:30. Enjoy your evening!"
+
+func pollForAnotherTab(t *testing.T, browser context.Context, url string) {
+	polling, other := openTab(t, browser, url+"?poll#polled"), openTab(t, browser, url+"#polled")
+	other.press("#text", "A table for 2")
+	polling.run(page.BringToFront())
+	polling.wait(`$('.approve')`)
+	other.run(page.BringToFront())
+	other.press(".approve", "")
+	polling.run(page.BringToFront())
+	polling.shows("A table for 2", booked)
+	polling.wait(`!$('.approve')`)
 }
 
 // converse uses a page by keyboard. retry does what its user must after a lost connection.
@@ -171,7 +188,6 @@ func converse(t *testing.T, browser context.Context, b *balancer, url string, re
 	p.shows(question, partial)
 	p.wait(`$('.stopped')`)
 
-	const booked = "Gladly. I need your approval first.Your table for 2 is booked for 19:30. Enjoy your evening!"
 	p.press(".edit", "")
 	p.press(".editor :is(input, textarea)", "A table for 2")
 	p.wait(`%s && $('.approve')`, idle)

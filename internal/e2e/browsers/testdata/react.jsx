@@ -1,4 +1,4 @@
-// A page with the real useChat. Its hook is the one in the manual.
+// A page with the real useChat. Its hooks are the ones in the manual.
 
 import {useChat} from '@ai-sdk/react';
 import {DefaultChatTransport, isToolUIPart, lastAssistantMessageIsCompleteWithApprovalResponses} from 'ai';
@@ -32,6 +32,26 @@ function useAgent(id) {
   return {...chat, sendMessage, stop: () => fetch(`${url}/stop`, {method: 'POST'})};
 }
 
+// A reply keeps its ID when its approval is answered, so the open requests are compared too.
+function ending(messages) {
+  const last = messages.at(-1);
+  const open = last?.parts.filter((part) => part.state?.startsWith('approval-'));
+  return JSON.stringify([last?.id, open?.map((part) => part.toolCallId)]);
+}
+
+function usePolling(chat) {
+  useEffect(() => {
+    if (chat.status !== 'ready') return;
+    let idle = true;
+    const timer = setInterval(async () => {
+      const response = await fetch(`${api}/${encodeURIComponent(chat.id)}/messages`);
+      const messages = response.ok && (await response.json());
+      if (idle && messages) chat.setMessages((shown) => (ending(shown) === ending(messages) ? shown : messages));
+    }, 1000);
+    return () => { idle = false; clearInterval(timer); };
+  }, [chat.id, chat.status]);
+}
+
 const textOf = (message) => message.parts.filter((p) => p.type === 'text').map((p) => p.text).join('');
 
 function TextForm({id, onText, ...form}) {
@@ -57,6 +77,7 @@ function Message({chat, message}) {
 
 function Page() {
   const chat = useAgent(location.hash.slice(1));
+  if (location.search === '?poll') usePolling(chat); // Elsewhere it would hide a fault of useAgent.
   return <>
     <div id="log" aria-busy={chat.status === 'submitted' || chat.status === 'streaming'}>
       {chat.messages.map((m) => <Message key={m.id} chat={chat} message={m}/>)}
