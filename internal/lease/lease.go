@@ -134,7 +134,7 @@ func (l *Lease) renew() {
 		if stopped {
 			l.stop(fault.StopRequested())
 		}
-	case errors.Is(err, store.ErrUnavailable):
+	case errors.Is(err, store.ErrUnavailable), errors.Is(err, context.DeadlineExceeded): // The expiry timer reports a loss.
 		l.renewal.Reset(ttl / 10)
 	case l.loading && errors.Is(err, store.ErrLeaseLost):
 		l.revoked = true

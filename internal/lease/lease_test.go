@@ -102,6 +102,24 @@ func TestALeaseLastsWhileItIsRenewed(t *testing.T) {
 	})
 }
 
+// timesOut is a store whose renewals run out of time before the lease's own timer
+// fires, as they can when a frozen process wakes.
+type timesOut struct{ store.Store }
+
+func (timesOut) Renew(context.Context, store.Key, string, time.Duration) (bool, error) {
+	return false, context.DeadlineExceeded
+}
+
+func TestRenewalsThatTimeOutEndAsALostLease(t *testing.T) {
+	onFakeClock(t, func(t *testing.T, r *rig) {
+		r.Ledger.Store = timesOut{r.store}
+		_, ctx := r.hold(t, waiter(wire.Queue))
+		<-ctx.Done()
+		assert.ErrorIs(t, context.Cause(ctx), store.ErrLeaseLost)
+		assert.EqualValues(t, 1, r.lost.Load())
+	})
+}
+
 // distant is a store that takes a while to answer a bid.
 type distant struct {
 	store.Store
